@@ -1,0 +1,128 @@
+"""The backward pass: the chain rule, applied from the last node to the first."""
+
+from collections.abc import Collection
+from heapq import heappop, heappush
+
+import numpy as np
+
+from .graph import Array, Leaf, Node, Patch, topological_order
+from .modes import mode
+from .primitives import add_at, cast, owned, sum_to
+from .storage import now
+from .tensor import Tensor, wrap
+
+
+@np.errstate(all="ignore")  # Overflow gives inf and 0/0 gives NaN, quietly.
+def propagate(
+    arrivals: list[tuple[Node, Array]],
+    retain_graph: bool,
+    create_graph: bool,
+    targets: Collection[Node] | None = None,
+    found: dict[Node, Tensor] | None = None,
+) -> None:
+    """Send gradients back from the nodes at which they arrive, into the leaves' `.grad`.
+
+    With `targets`, go only where that leads to one. With `found`, put their gradients there instead.
+
+    Nodes run youngest first. Whatever uses a value is younger than the value, so when a node's
+    turn comes its gradient is complete: this is a reverse topological order.
+    """
+    needed = None
+    if targets is not None:
+        needed = _leading_to(targets, [node for node, _ in arrivals])
+        arrivals = [(node, grad) for node, grad in arrivals if node in needed]
+    pending: dict[Node, Array] = {}
+    queue: list[tuple[int, Node]] = []
+    was_recording, mode.recording = mode.recording, create_graph
+    try:
+        while arrivals or queue:
+            for node, grad in arrivals:
+                if node in pending:  # The value was used more than once: the paths add up.
+                    pending[node] = _add(pending[node], grad, node)
+                    continue
+                if type(grad) is Patch or grad.shape != node.shape or grad.dtype is not node.dtype:
+                    grad = _fit(grad, node)
+                pending[node] = grad
+                heappush(queue, (-node.time, node))
+
+            node = heappop(queue)[1]
+            grad, arrivals = pending.pop(node), []
+            if node.hooks:
+                grad = _run_hooks(node, grad)
+            if found is not None and node in targets:  # type: ignore[operator]
+                found[node] = _for_user(grad, node)
+            if node.owner is not None and (found is None or type(node) is not Leaf):
+                _accumulate(node, grad)
+            if type(node) is not Leaf and (needed is None or _feeds(node, needed)):
+                arrivals = node.backward(grad, needed, retain_graph, create_graph)
+    finally:
+        mode.recording = was_recording
+
+
+def _fit(grad: Array, node: Node) -> Array:
+    """Give a gradient the shape and dtype of the value that it belongs to."""
+    if type(grad) is Patch:
+        zeros = np.zeros(node.shape, node.dtype)
+        return add_at(grad.values, wrap(zeros) if mode.recording else zeros, *grad.key)
+    array = grad._array if isinstance(grad, Tensor) else grad
+    if array.shape != node.shape:
+        grad = sum_to(grad, node.shape)  # Broadcasting used each element several times.
+    return grad if array.dtype == node.dtype else cast(grad, node.dtype)
+
+
+def _add(total: Array, grad: Array, node: Node) -> Array:
+    if type(grad) is Patch:
+        return add_at(grad.values, owned(total), *grad.key)
+    if isinstance(total, Tensor) or total.base is not None:
+        return total + _fit(grad, node)
+    total += _fit(grad, node)
+    return total
+
+
+def _for_user(grad: Array, node: Node) -> Tensor:
+    """The gradient as a tensor with memory of its own."""
+    if isinstance(grad, Tensor):
+        return owned(grad)  # type: ignore[no-any-return]
+    # The engine is done with a leaf's gradient, but passes any other on.
+    return wrap(owned(grad if type(node) is Leaf else grad[...]))
+
+
+def _accumulate(node: Node, grad: Array) -> None:
+    tensor = node.owner()  # type: ignore[misc]
+    if tensor is None or tensor._node is not node:  # Dropped, frozen or resized since forward.
+        if tensor is not None and tensor._array.shape != node.shape:
+            raise RuntimeError(
+                f"backward: a tensor had shape {node.shape} in the forward pass and now has "
+                f"{tensor._array.shape}. Compute the loss again after assigning to .data."
+            )
+    elif tensor._grad is None:
+        tensor._grad = _for_user(grad, node)
+        tensor._grad._storage.grad_of = node.owner
+    elif mode.recording or tensor._grad._node is not None or not tensor._grad._array.flags.writeable:
+        tensor.grad = tensor._grad + _for_user(grad, node)
+    else:
+        tensor._grad._array += grad
+        tensor._grad._storage.written_at = now()
+
+
+def _run_hooks(node: Node, grad: Array) -> Array:
+    tensor = _for_user(grad, node)
+    for hook in list(node.hooks.values()):  # type: ignore[union-attr]
+        result = hook(tensor)
+        if result is not None:
+            tensor._check_fits_as_grad(result, "a hook's result")
+            tensor = result
+    return tensor if mode.recording else tensor._array[...]
+
+
+def _leading_to(targets: Collection[Node], roots: list[Node]) -> set[Node]:
+    needed = set(targets)
+    for node in topological_order(roots):
+        if _feeds(node, needed):
+            needed.add(node)
+    return needed
+
+
+def _feeds(node: Node, needed: set[Node]) -> bool:
+    # A spent node that has lost its edges might lead anywhere: running it gives the right error.
+    return not needed.isdisjoint(node.edges) or (node.spent and not node.edges)

@@ -1,0 +1,83 @@
+"""Starting a backward pass: checking what was asked for, and making the first gradients."""
+
+import weakref
+from collections import deque
+from collections.abc import Iterable
+
+from .backward import propagate
+from .graph import Array, Node
+from .tensor import Tensor
+
+# A freed graph keeps its edges, so that it can still be looked at. But a list of every step's loss
+# must not hold every step's graph, so only the latest few do.
+GRAPHS_REMEMBERED = 32
+_latest: deque[weakref.ref[Node]] = deque()
+
+
+def backward(
+    output: Tensor,
+    gradient: Tensor | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    inputs: Tensor | Iterable[Tensor] | None = None,
+) -> None:
+    """Add the gradient of this tensor to the `.grad` of every leaf that it depends on.
+
+    `gradient` weights the elements, and is needed if there is more than one. `retain_graph` allows
+    another pass over the same graph. `create_graph` records this pass, so that the gradients can
+    be differentiated in turn. `inputs` limits which tensors get a `.grad`.
+    """
+    run([seed("backward", output, gradient, create_graph)], retain_graph, create_graph, inputs)
+
+
+def seed(name: str, output: Tensor, grad: Tensor | None, create_graph: bool) -> tuple[Node, Array]:
+    """The node to start from, and its gradient: d(output) / d(output) = 1, unless one is given."""
+    node, array = output._tracked_node(name), output._array
+    if grad is None:
+        if array.size != 1:
+            raise RuntimeError(
+                f"{name}: a gradient needs a scalar output, but this one has shape {array.shape}. "
+                "Reduce it with sum() or mean(), or pass a gradient of the same shape."
+            )
+        if not (create_graph or array.ndim):
+            return node, array.dtype.type(1)
+        grad = output.new_ones(array.shape)
+    elif isinstance(grad, Tensor):
+        grad = grad.to(output.dtype)
+    output._check_fits_as_grad(grad, f"{name}: the gradient")
+    return node, grad if create_graph else grad._array.copy()
+
+
+def run(
+    seeds: list[tuple[Node, Array]],
+    retain_graph: bool | None,
+    create_graph: bool,
+    inputs: Tensor | Iterable[Tensor] | None,
+    found: dict[Node, Tensor] | None = None,
+) -> None:
+    targets = None
+    if inputs is not None:
+        inputs = [inputs] if isinstance(inputs, Tensor) else list(inputs)
+        if not inputs:
+            raise RuntimeError("backward: `inputs` is empty, so there is nothing to compute.")
+        targets = {x._tracked_node("One of the inputs") for x in inputs}
+        for x in inputs if found is None else []:
+            x.retain_grad()
+    retain = create_graph if retain_graph is None else retain_graph
+    propagate(seeds, retain, create_graph, targets, found)
+    if not retain:
+        for node, _ in seeds:
+            _latest.append(weakref.ref(node))
+            if len(_latest) > GRAPHS_REMEMBERED and (old := _latest.popleft()()) is not None:
+                _forget(old)
+
+
+def _forget(root: Node) -> None:
+    """Cut the graph at its topmost spent nodes. No backward pass could get through those anyway."""
+    seen, stack = {root}, [root]
+    while stack:
+        node = stack.pop()
+        if node.spent:
+            node.edges = ()
+        stack += [edge for edge in node.edges if edge not in seen]
+        seen.update(node.edges)

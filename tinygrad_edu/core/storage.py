@@ -1,0 +1,65 @@
+"""Keeping track of changes to memory, so that backward never reads a value that has changed.
+
+A tensor, its views, `detach()` and `.data` all share one `Storage`. Writes and nodes are stamped by
+one clock, so "has it changed since the forward pass?" is a comparison of two integers.
+"""
+
+import itertools
+import weakref
+import zlib
+from typing import Any
+
+import numpy as np
+
+now = itertools.count(1).__next__
+
+
+class Storage:
+    """What the engine knows about one block of memory."""
+
+    written_at = 0  # The last in-place write.
+    rewired_at = 0  # The last in-place write that was recorded in the graph.
+    exposed_at = 0  # When NumPy first got hold of it. From then on it can change unnoticed.
+    saved = False  # Whether a node has ever kept it for backward.
+    checksum = 0
+    last_copy: "tuple[int, weakref.ref[Any]] | None" = None
+    grad_of: "weakref.ref[Any] | None" = None  # The tensor whose `.grad` lives here.
+
+    def expose(self, array: Any) -> None:
+        """Note that NumPy is getting `array`. Nodes that hold it already will check the checksum."""
+        if not self.exposed_at:
+            self.exposed_at = now()
+            if self.saved:
+                self.checksum = checksum(_whole(array))
+
+    def keep(self, array: Any) -> Any:
+        """The array for a node to save: `array` itself, or a copy if NumPy could change it."""
+        self.saved = True
+        if not self.exposed_at:
+            return array
+        # A loop that uses one matrix a thousand times should not hold a thousand copies.
+        if self.last_copy is not None and self.last_copy[0] == id(array):
+            copy = self.last_copy[1]()
+            if copy is not None and copy.dtype == array.dtype and np.array_equal(copy, array):
+                return copy
+        copy = array.copy("K")
+        self.last_copy = id(array), weakref.ref(copy)
+        return copy
+
+    def changed_since(self, time: int, array: Any) -> bool:
+        """Whether `array`, which `keep` returned at `time`, may now hold other values."""
+        if self.written_at > time:
+            return True
+        return self.exposed_at > time and self.checksum != checksum(_whole(array))
+
+
+def checksum(array: Any) -> int:
+    """A number that changes when any element does."""
+    return zlib.crc32(np.ascontiguousarray(array.ravel("K")))
+
+
+def _whole(array: Any) -> Any:
+    """The array that `array` is a window on."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array

@@ -1,0 +1,207 @@
+"""`Tensor`: a NumPy array, and the node of the graph that made it."""
+
+from __future__ import annotations
+
+import warnings
+import weakref
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import dtypes
+from .graph import Leaf, Node, RemovableHandle
+from .modes import mode
+from .storage import Storage
+
+if TYPE_CHECKING:
+    # The ops need Tensor, and Tensor's methods are ops. `tinygrad_edu.methods` breaks that cycle:
+    # it attaches them on import, and this base class shows them to editors and type checkers.
+    from ..methods import TensorMethods
+    from .views import View
+else:
+    TensorMethods = object
+
+
+class Tensor(TensorMethods):
+    """An n-dimensional array that remembers how it was computed."""
+
+    __slots__ = ("__dict__", "__weakref__", "_array", "_grad", "_node", "_storage", "_view")
+
+    _array: NDArray[Any]
+    _node: Node | None  # None unless the tensor requires a gradient.
+    _grad: Tensor | None
+    _storage: Storage
+    _view: View | None  # How it was taken from another tensor, if it shares that one's memory.
+    _leaf: Leaf | None = None  # Kept while the tensor is frozen, so that its hooks survive.
+
+    @property
+    def dtype(self) -> dtypes.dtype:
+        return dtypes.DTYPES[self._array.dtype]
+
+    @property
+    def node(self) -> Node | None:
+        """The tensor's place in the graph, or None if it needs no gradient."""
+        if self._view is not None:
+            self._view.refresh(self)
+        return self._node
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether the tensor was not computed by a recorded op."""
+        return self.grad_fn is None
+
+    @property
+    def grad_fn(self) -> Node | None:
+        """The node of the op that computed this tensor."""
+        node = self.node
+        return None if isinstance(node, Leaf) else node
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether ops on this tensor are recorded, so that backward can reach it."""
+        return self.node is not None
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: bool) -> None:
+        if not self.is_leaf:
+            if not wanted:
+                raise RuntimeError(
+                    "requires_grad: only a leaf can be switched off, and this tensor was computed "
+                    "from others. Use tensor.detach()."
+                )
+        elif not wanted:
+            self._node = None
+        elif self._array.dtype.kind != "f":
+            raise RuntimeError(
+                f"requires_grad: only floating-point tensors have gradients, and this one is "
+                f"{self.dtype}. Write 1.0 instead of 1, or convert it with .float()."
+            )
+        else:
+            if self._leaf is None or self._leaf.shape != self._array.shape:
+                self._leaf = Leaf(self)
+            self._leaf.dtype = self._array.dtype
+            self._node, self._view = self._leaf, None
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        self.requires_grad = requires_grad
+        return self
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The sum of the gradients that backward has computed for this tensor."""
+        if self._grad is None and self._node is not None and self._node.owner is None:
+            warnings.warn(
+                ".grad is None because this tensor is not a leaf, and backward keeps only the "
+                "leaves' gradients. Call retain_grad() on it before backward.",
+                stacklevel=2,
+            )
+        return self._grad
+
+    @grad.setter
+    def grad(self, grad: Tensor | None) -> None:
+        if grad is not None and grad is not self._grad:
+            self._check_fits_as_grad(grad, ".grad")
+            other = grad._storage.grad_of and grad._storage.grad_of()
+            if other is not None and other._grad is not None:
+                if other is not self and other._grad._storage is grad._storage:
+                    grad = grad.clone()  # Or accumulating into one would change the other.
+            grad._storage.grad_of = weakref.ref(self)
+        self._grad = grad
+
+    @property
+    def data(self) -> Tensor:
+        """The same memory, outside the graph. Assigning to it swaps the tensor's memory."""
+        return self.detach()
+
+    @data.setter
+    def data(self, new: Tensor) -> None:
+        if not isinstance(new, Tensor):
+            raise TypeError(f".data must be a tensor, not {type(new).__name__}. Use tensor(...).")
+        if new._array is self._array:  # As after `w.data -= step`.
+            return
+        tracked, resized = self.requires_grad, new._array.shape != self._array.shape
+        if tracked and (not new.dtype.is_floating_point or (resized and not self.is_leaf)):
+            raise RuntimeError(
+                f".data: {new.dtype} values of shape {new._array.shape} cannot take this tensor's "
+                "place in the graph. Make a new tensor instead."
+            )
+        self._array, self._storage, self._view = new._array, new._storage, None
+        self._grad = None if resized or self._grad is None else self._grad.to(new.dtype)
+        self.requires_grad = tracked
+
+    def detach(self) -> Tensor:
+        """The same memory, outside the graph: no gradient flows back through the result."""
+        return wrap(self._array, None, self._storage)
+
+    def numpy(self, *, force: bool = False) -> NDArray[Any]:
+        """The values as a NumPy array that shares this tensor's memory."""
+        if self.requires_grad and mode.recording and not force:
+            raise RuntimeError(
+                "numpy: this tensor requires grad, and NumPy cannot record what is done with it. "
+                "Use tensor.detach().numpy()."
+            )
+        self._storage.expose(self._array)
+        return self._array.view()
+
+    def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+        """Call `hook(grad)` when this tensor's gradient is complete. It may return another."""
+        node = self._tracked_node("register_hook")
+        if node.hooks is None:
+            node.hooks = {}
+        return RemovableHandle(node.hooks, hook)
+
+    def retain_grad(self) -> None:
+        """Have backward fill `.grad` although this tensor is not a leaf."""
+        self._tracked_node("retain_grad").owner = weakref.ref(self)
+
+    def _tracked_node(self, caller: str) -> Node:
+        node = self.node
+        if node is None:
+            raise RuntimeError(
+                f"{caller}: this tensor does not require grad, so it is in no graph. Create the "
+                "inputs with requires_grad=True, and look for a no_grad block, detach(), item() "
+                "or numpy() between them and this tensor."
+            )
+        return node
+
+    def _check_fits_as_grad(self, grad: object, what: str) -> None:
+        if not isinstance(grad, Tensor):
+            raise TypeError(f"{what} must be a tensor or None, not {type(grad).__name__}.")
+        if grad._array.shape != self._array.shape or grad.dtype is not self.dtype:
+            raise RuntimeError(
+                f"{what} must match its tensor, which is {self.dtype} of shape "
+                f"{self._array.shape}, but it is {grad.dtype} of shape {grad._array.shape}."
+            )
+
+    def _clear_grad(self, set_to_none: bool) -> None:
+        self._grad = None if set_to_none or self._grad is None else self._grad.detach_().zero_()
+
+    def _move_to(self, node: Node | None) -> None:
+        """Take a new place in the graph, after an in-place write. `retain_grad` moves along."""
+        old, self._node = self._node, node
+        if old is not None and node is not None and old is not node:
+            node.owner, old.owner = old.owner, None
+
+
+def wrap(array: Any, node: Node | None = None, storage: Storage | None = None) -> Tensor:
+    """A tensor around `array`, with no copy and no checks."""
+    tensor = _new(Tensor)
+    tensor._array = array
+    tensor._node = node
+    tensor._storage = storage or Storage()
+    tensor._grad = tensor._view = None
+    return tensor
+
+
+_new = object.__new__
+
+
+def from_numpy(ndarray: NDArray[Any]) -> Tensor:
+    """A tensor that shares its memory with a NumPy array."""
+    if not isinstance(ndarray, np.ndarray):
+        raise TypeError(f"from_numpy: expected a NumPy array, but got {type(ndarray).__name__}.")
+    tensor = wrap(np.asarray(ndarray).view(dtypes.of_numpy(ndarray.dtype).numpy))
+    tensor._storage.expose(ndarray)
+    return tensor

@@ -1,0 +1,194 @@
+"""NumPy routines that do what a one-liner would, only faster or more exactly.
+
+There is no calculus here. Each docstring gives the one-liner, which is all a reader needs.
+"""
+
+import contextvars
+import functools
+import math
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# `QUIET.copy().run(f)` calls f with NumPy's floating-point warnings off, as `np.errstate` would, in
+# a tenth of the time. NumPy keeps that setting in a context variable.
+QUIET = contextvars.Context()
+QUIET.run(np.seterr, all="ignore")
+
+# glibc returns big freed blocks to the system, so each training step would fault its pages in
+# again. Freeing one larger block (never touched, so it costs nothing) raises that threshold.
+np.empty(30 << 20, np.uint8)
+
+_BLOCK = 8192  # Elements: enough to hide NumPy's cost per row, few enough to stay in the cache.
+_BLAS_TYPES = "fd"
+
+
+@functools.lru_cache(maxsize=128)
+def _constant(value: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    array = np.full(shape, value, dtype)
+    array.flags.writeable = False
+    return array
+
+
+def layout(x: Array) -> Literal["C", "K"]:
+    """The memory order for a copy of `x`: its own, unless it was broadcast and so has none."""
+    return "C" if 0 in x.strides else "K"
+
+
+def broadcast_to(x: Array, shape: tuple[int, ...]) -> Array:
+    """`np.broadcast_to(x, shape)`, which stays writable if it repeats nothing."""
+    if x.size == 1 and x.ndim <= len(shape) and math.prod(shape) != 1:
+        result = np.ndarray(shape, x.dtype, x[...], 0, (0,) * len(shape))
+        result.flags.writeable = False
+        return result
+    result = np.broadcast_to(x, shape)
+    return x[...].reshape(shape) if result.size == x.size else result
+
+
+def sum_rows(x: Array) -> Array:
+    """`x.sum(0)` for a matrix. Long ones are halved, so that rounding errors do not pile up."""
+    rows = len(x)
+    if rows > _BLOCK:
+        return sum_rows(x[: rows // 2]) + sum_rows(x[rows // 2 :])  # type: ignore[no-any-return]
+    return _constant(1, (rows,), x.dtype).dot(x)  # type: ignore[no-any-return]
+
+
+def sum_to(x: Array, shape: tuple[int, ...]) -> Array:
+    """`x.sum(dims).reshape(shape)`, over the dims along which `shape` would broadcast to `x`."""
+    dims, lead, trail = _summed_dims(x.shape, shape)
+    if x.dtype.char not in _BLAS_TYPES:
+        wide = np.float32 if x.dtype.kind == "f" else x.dtype
+        return np.add.reduce(x, dims, wide).astype(x.dtype).reshape(shape)  # type: ignore[no-any-return]
+    size = math.prod(shape)
+    if size == 1 or not x.size:
+        total = np.add.reduce(x, dims)
+    elif lead * size == x.size and (x.ndim == 2 or x.flags.c_contiguous):
+        total = sum_rows(x.reshape(lead, size))
+    elif trail * size == x.size and trail <= _BLOCK and x.flags.c_contiguous:
+        total = x.reshape(size, trail).dot(_constant(1, (trail,), x.dtype))
+    else:
+        # NumPy adds row after row here, which loses digits over many rows of float32.
+        many_rows = x.size // size // (trail if x.flags.c_contiguous else 1) > _BLOCK // 8
+        total = np.add.reduce(x, dims, np.float64 if many_rows else None).astype(x.dtype, "C")
+    return total if total.shape == shape else total.reshape(shape)  # type: ignore[no-any-return]
+
+
+@functools.lru_cache(maxsize=1024)
+def _summed_dims(have: tuple[int, ...], want: tuple[int, ...]) -> tuple[tuple[int, ...], int, int]:
+    """The dims to sum, and how many elements the leading and the trailing ones span."""
+    want = (1,) * (len(have) - len(want)) + want
+    kept = [d for d, size in enumerate(want) if size != 1] or [len(have)]
+    dims = tuple(d for d, size in enumerate(want) if size == 1)
+    return dims, math.prod(have[: kept[0]]), math.prod(have[kept[-1] + 1 :])
+
+
+def reduce(ufunc: np.ufunc, x: Array, dims: tuple[int, ...], keepdim: bool) -> Array:
+    """`ufunc.reduce(x, dims)`, which is slow along a short last dim."""
+    if dims == (x.ndim - 1,) and x.shape[-1] <= 32 and x.size >= 64 * x.shape[-1]:
+        result = ufunc.reduce(np.ascontiguousarray(np.moveaxis(x, -1, 0)), 0)
+        return result[..., None] if keepdim else result  # type: ignore[no-any-return]
+    return np.asarray(ufunc.reduce(x, dims, keepdims=keepdim), order="C")
+
+
+def affine(x: Array, weight: Array, bias: Array) -> Array:
+    """`x @ weight.T + bias` for a matrix `x` and a vector `bias`."""
+    out = product(x, weight.T)
+    # Broadcasting a short row is slow: NumPy starts its loop afresh for each one.
+    out += bias[None].repeat(len(out), 0) if out.size <= 8 * _BLOCK else bias
+    return out
+
+
+def product(a: Array, b: Array) -> Array:
+    """`a @ b` for matrices or stacks of them."""
+    # `dot` starts sooner and is good at outer products, but it clears its result first.
+    if a.ndim == 2 == b.ndim and (len(a) * b.shape[1] <= 2 * _BLOCK or len(b) == 1):
+        return a.dot(b)  # type: ignore[no-any-return]
+    return np.matmul(a, b, order="C")  # type: ignore[no-any-return]
+
+
+def power(x: Array, exponent: float) -> Array:
+    """`x ** exponent`, which is a hundred times slower than multiplying."""
+    if exponent in (3, 4):
+        square = x * x
+        return square * (x if exponent == 3 else square)  # type: ignore[no-any-return]
+    if exponent in (-0.5, -2) and x.dtype.kind == "f":
+        return 1 / x**-exponent
+    return x**exponent
+
+
+def positive_part(x: Array) -> Array:
+    """`np.maximum(x, 0)`, which NumPy vectorises only against an array of zeros."""
+    if x.size <= _BLOCK:
+        return np.maximum(x, _constant(0, x.shape, x.dtype))  # type: ignore[no-any-return]
+    if not x.flags.c_contiguous:
+        return np.maximum(x, 0)  # type: ignore[no-any-return]
+    out, whole = np.empty_like(x), x.size - x.size % _BLOCK
+    source, target, zeros = x.ravel(), out.ravel(), _constant(0, (_BLOCK,), x.dtype)
+    np.maximum(source[:whole].reshape(-1, _BLOCK), zeros, out=target[:whole].reshape(-1, _BLOCK))
+    np.maximum(source[whole:], zeros[: x.size - whole], out=target[whole:])
+    return out
+
+
+_SAME_SIZE_INTEGER = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+
+
+def masked(x: Array, mask: Array) -> Array:
+    """`np.where(mask, x, 0)`, by multiplying the bits: as floats, 0 * inf would be NaN."""
+    bits = _SAME_SIZE_INTEGER[x.itemsize]
+    return (x.view(bits) * mask).view(x.dtype)  # type: ignore[no-any-return]
+
+
+def add_at(target: Array, key: tuple[Any, ...], value: Array) -> None:
+    """`np.add.at(target, key, value)`, which is fast only with one flat index."""
+    if not _may_repeat(key):
+        target[key] += value
+    elif not target.flags.c_contiguous:
+        np.add.at(target, key, value)
+    else:
+        positions = _flat_positions(target.shape, key)
+        np.add.at(target.ravel(), positions.ravel(), np.broadcast_to(value, positions.shape).ravel())
+
+
+def last_writes(shape: tuple[int, ...], key: tuple[Any, ...]) -> Array | None:
+    """Which elements of `value` survive `target[key] = value`; None if all of them do."""
+    if not _may_repeat(key):
+        return None
+    writer = np.empty(shape, np.intp)
+    selected = writer[key]
+    writer[key] = order = np.arange(selected.size).reshape(selected.shape)
+    kept: Array = writer[key] == order
+    return None if kept.all() else kept
+
+
+def _may_repeat(key: tuple[Any, ...]) -> bool:
+    return any(isinstance(k, np.ndarray) and k.dtype.kind != "b" for k in key)
+
+
+def _flat_positions(shape: tuple[int, ...], key: tuple[Any, ...]) -> Array:
+    """`np.arange(size).reshape(shape)[key]` for a key of arrays and whole slices."""
+    key = tuple(i for k in key for i in (k.nonzero() if _is_mask(k) else [k]))
+    sizes = [size if _is_whole(key, d) else 1 for d, size in enumerate(shape)]
+    offsets, starts, step = np.zeros(sizes, np.intp), np.intp(0), 1
+    for d in reversed(range(len(shape))):
+        if _is_whole(key, d):
+            offsets += (np.arange(shape[d]) * step).reshape(-1, *[1] * (len(shape) - d - 1))
+        else:
+            starts = starts + key[d].astype(np.intp) % max(shape[d], 1) * step
+        step *= shape[d]
+    indexed = [d for d in range(len(key)) if not _is_whole(key, d)]
+    # NumPy puts the index arrays' dims where they stood if they are adjacent, and otherwise first.
+    at = indexed[0] if indexed[-1] - indexed[0] == len(indexed) - 1 else 0
+    rest = [size for d, size in enumerate(shape) if _is_whole(key, d)]
+    offsets = offsets.reshape(*rest[:at], *[1] * starts.ndim, *rest[at:])
+    return offsets + starts.reshape((*starts.shape, *[1] * (len(rest) - at)))
+
+
+def _is_mask(k: Any) -> bool:
+    return isinstance(k, np.ndarray) and k.dtype.kind == "b"
+
+
+def _is_whole(key: tuple[Any, ...], d: int) -> bool:
+    return d >= len(key) or isinstance(key[d], slice)

@@ -1,0 +1,10 @@
+"""Layers, losses, and the `Module` class that models are built from."""
+
+from . import functional as functional
+from . import init as init
+from .activations import *
+from .containers import *
+from .linear import *
+from .losses import *
+from .module import Module as Module
+from .parameter import Parameter as Parameter

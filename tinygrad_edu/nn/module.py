@@ -1,0 +1,233 @@
+"""`Module`: the base class of every layer and model."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+from ..core import dtypes
+from ..core.tensor import Tensor
+from ..ops.conversion import requested_dtype
+from . import state
+from .parameter import Parameter
+
+
+class Module:
+    """Assign parameters and other modules to `self` in `__init__`, and define `forward`."""
+
+    training: bool
+    # Members are ordinary attributes, which are quick to read. These list them by kind, in order.
+    _parameters: dict[str, Parameter | None]
+    _buffers: dict[str, Tensor | None]
+    _modules: dict[str, Module | None]
+    _unsaved_buffers: set[str]
+
+    def __init__(self) -> None:
+        vars(self).update(
+            training=True, _parameters={}, _buffers={}, _modules={}, _unsaved_buffers=set()
+        )
+
+    if TYPE_CHECKING:
+        forward: Callable[..., Any]
+    else:
+
+        def forward(self, *args: Any, **kwargs: Any) -> Any:
+            """Compute the output. Call the module itself, not this."""
+            raise NotImplementedError(
+                f"{type(self).__name__} has no forward method. Check its spelling and indentation."
+            )
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.forward(*args, **kwargs)
+
+    # Members
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        kinds = (("_parameters", Parameter), ("_modules", Module), ("_buffers", Tensor))
+        if isinstance(value, (Parameter, Module)):
+            return self._register(*kinds[isinstance(value, Module)], name, value)
+        for registry, kind in kinds:
+            if name in vars(self).get(registry, ()):
+                return self._register(registry, kind, name, value)
+        return super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        for registry in (self._parameters, self._buffers, self._modules):
+            registry.pop(name, None)
+
+    def _register(self, registry: str, kind: type, name: str, value: Any) -> None:
+        if registry not in vars(self):
+            raise AttributeError(
+                f"Call super().__init__() first in {type(self).__name__}.__init__, "
+                f"before setting self.{name}."
+            )
+        if value is not None and not isinstance(value, kind):
+            raise TypeError(
+                f"{type(self).__name__}.{name} must be a {kind.__name__} or None, not "
+                f"{type(value).__name__}. To change a parameter's values, wrap them in "
+                "nn.Parameter(...), or use copy_ under no_grad."
+            )
+        for other in {"_parameters", "_buffers", "_modules"} - {registry}:
+            vars(self)[other].pop(name, None)
+        vars(self)[registry][name] = vars(self)[name] = value
+
+    def _register_new(self, registry: str, kind: type, name: str, value: Any) -> None:
+        if not name or "." in name:
+            raise KeyError(f"A member's name cannot be empty or contain a dot: {name!r}.")
+        if hasattr(self, name) and name not in vars(self).get(registry, ()):
+            raise KeyError(f"{type(self).__name__} already has an attribute {name!r}.")
+        self._register(registry, kind, name, value)
+
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        self._register_new("_parameters", Parameter, name, param)
+
+    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
+        """Add a tensor that is saved and converted with the module, but not trained."""
+        self._register_new("_buffers", Tensor, name, tensor)
+        (self._unsaved_buffers.discard if persistent else self._unsaved_buffers.add)(name)
+
+    def add_module(self, name: str, module: Module | None) -> None:
+        self._register_new("_modules", Module, name, module)
+
+    register_module = add_module
+
+    # Walking the tree. Whatever is shared between modules appears once.
+
+    def named_children(self) -> Iterator[tuple[str, Module]]:
+        return _distinct((name, m) for name, m in self._modules.items() if m is not None)
+
+    def named_modules(
+        self, *, prefix: str = "", remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Module]]:
+        seen: set[int] = set()
+
+        def walk(path: str, module: Module | None) -> Iterator[tuple[str, Module]]:
+            if module is not None and not (remove_duplicate and id(module) in seen):
+                seen.add(id(module))
+                yield path, module
+                for name, child in list(module._modules.items()):
+                    yield from walk(state.joined(path, name), child)
+
+        return walk(prefix, self)
+
+    def _named(self, registry: str, prefix: str, recurse: bool, once: bool) -> Iterator[Any]:
+        modules = self.named_modules(prefix=prefix, remove_duplicate=once)
+        members = (
+            (state.joined(path, name), member)
+            for path, module in (modules if recurse else [(prefix, self)])
+            for name, member in list(vars(module)[registry].items())
+            if member is not None
+        )
+        return _distinct(members) if once else members
+
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        return self._named("_parameters", prefix, recurse, remove_duplicate)
+
+    def named_buffers(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        return self._named("_buffers", prefix, recurse, remove_duplicate)
+
+    def children(self) -> Iterator[Module]:
+        return (module for _, module in self.named_children())
+
+    def modules(self) -> Iterator[Module]:
+        return (module for _, module in self.named_modules())
+
+    def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        return (parameter for _, parameter in self.named_parameters(recurse=recurse))
+
+    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        return (buffer for _, buffer in self.named_buffers(recurse=recurse))
+
+    def apply(self, fn: Callable[[Module], object]) -> Self:
+        """Call `fn` on every module, children first. Useful for initialisation."""
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    # Changing the whole tree
+
+    def train(self, mode: bool = True) -> Self:
+        """Tell layers such as Dropout whether this is training or evaluation."""
+        if not isinstance(mode, bool):
+            raise ValueError("train() only switches the mode, to True or False. It does not train.")
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        return self.train(False)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        for parameter in self.parameters():
+            parameter.requires_grad = requires_grad
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for parameter in self.parameters():
+            parameter._clear_grad(set_to_none)
+
+    def to(self, *args: Any, non_blocking: bool = False, **named: Any) -> Self:
+        """Convert the floating-point parameters and buffers. Optimizers stay attached."""
+        dtype = requested_dtype(*args, **named)
+        if dtype is not None and not dtype.is_floating_point:
+            raise TypeError(f"Module.to: parameters must stay floating-point; got {dtype}.")
+        for tensor in (*self.parameters(), *self.buffers()) if dtype else ():
+            if tensor.dtype.is_floating_point:
+                tensor.data = tensor.data.to(dtype)
+        return self
+
+    def half(self) -> Self:
+        return self.to(dtypes.float16)
+
+    def float(self) -> Self:
+        return self.to(dtypes.float32)
+
+    def double(self) -> Self:
+        return self.to(dtypes.float64)
+
+    def cpu(self) -> Self:
+        return self
+
+    def cuda(self, device: Any = None) -> Self:
+        return self.to("cuda")
+
+    # Saving and showing
+
+    def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> OrderedDict[str, Tensor]:
+        """The parameters and buffers by name. They share the module's memory."""
+        tensors = state.saved_tensors(self).items()
+        return OrderedDict((prefix + name, x if keep_vars else x.detach()) for name, x in tensors)
+
+    def load_state_dict(self, state_dict: Mapping[str, Tensor], strict: bool = True) -> state.Keys:
+        """Copy values into the parameters and buffers. If any does not fit, none is changed."""
+        return state.load(self, state_dict, strict)
+
+    def extra_repr(self) -> str:
+        """The settings to show between the parentheses when the module is printed."""
+        return ""
+
+    def _child_lines(self) -> list[str]:
+        return [f"({name}): {module!r}" for name, module in self._modules.items()]
+
+    def __repr__(self) -> str:
+        lines = [*self.extra_repr().splitlines(), *self._child_lines()]
+        if self._modules or len(lines) > 1:
+            return f"{type(self).__name__}(\n{textwrap.indent(chr(10).join(lines), '  ')}\n)"
+        return f"{type(self).__name__}({''.join(lines)})"
+
+
+def _distinct(members: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    seen = set()
+    for name, member in members:
+        if id(member) not in seen:
+            seen.add(id(member))
+            yield name, member

@@ -1,0 +1,20 @@
+"""`Parameter`: a tensor that a module trains."""
+
+from ..core.tensor import Tensor
+from ..ops import zeros
+from ..ops.arguments import require_tensors
+
+
+class Parameter(Tensor):
+    """A leaf tensor that, assigned to a module's attribute, appears in its `parameters()`."""
+
+    __slots__ = ()
+
+    def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
+        data = zeros(0) if data is None else data
+        require_tensors("Parameter", data)
+        super().__init__(data.detach())
+        self.requires_grad = requires_grad
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{super().__repr__()}"

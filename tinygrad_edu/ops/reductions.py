@@ -1,0 +1,221 @@
+"""Reductions: many elements become one, so the gradient spreads from one back over many."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+
+from .. import kernels
+from ..core import dtypes
+from ..core.graph import Array
+from ..core.op import Op, labelled, op
+from ..core.primitives import broadcast, cast, sum_to
+from ..core.promotion import common
+from ..core.tensor import Tensor
+from .arguments import Dims, many_dims, one_dim, public
+from .compare import maximum, minimum, only_where
+from .indexing import take_along
+
+__all__ = ["all", "amax", "amin", "any", "argmax", "argmin", "max", "mean", "min", "sum"]
+
+Shape = tuple[int, ...]
+
+
+@functools.lru_cache(maxsize=1024)
+def reduced(shape: Shape, dims: Shape, keepdim: bool) -> Shape:
+    """What is left of `shape` after reducing `dims`."""
+    return tuple(1 if d in dims else n for d, n in enumerate(shape) if keepdim or d not in dims)
+
+
+def realign(result: Array, shape: Shape, dims: Shape) -> Array:
+    """Put the reduced dims back with size 1, so that `result` broadcasts against the input."""
+    return result.reshape(reduced(shape, dims, True)) if result.ndim else result
+
+
+@op(promote=common)
+def _sum(x: Array, dims: Shape, keepdim: bool) -> Array:
+    return kernels.sum_to(x, reduced(x.shape, dims, True)).reshape(reduced(x.shape, dims, keepdim))
+
+
+@_sum.derivative("x")
+def _(grad: Array, shape: Shape, dims: Shape) -> Array:
+    return broadcast(realign(grad, shape, dims), shape)
+
+
+@op(promote=common)
+def _mean(x: Array, dims: Shape, keepdim: bool) -> Array:
+    return _sum.forward(x, dims, keepdim) / math.prod([x.shape[d] for d in dims])
+
+
+@_mean.derivative("x")
+def _(grad: Array, shape: Shape, dims: Shape) -> Array:
+    return broadcast(realign(grad, shape, dims) / math.prod([shape[d] for d in dims]), shape)
+
+
+@op(promote=common)
+def _amax(x: Array, dims: Shape, keepdim: bool) -> Array:
+    return kernels.reduce(np.maximum, x, dims, keepdim)
+
+
+@op(promote=common)
+def _amin(x: Array, dims: Shape, keepdim: bool) -> Array:
+    return kernels.reduce(np.minimum, x, dims, keepdim)
+
+
+@_amax.derivative("x")
+@_amin.derivative("x")
+def _(grad: Array, x: Array, out: Array, shape: Shape, dims: Shape) -> Array:
+    winners = (x == realign(out, shape, dims)) | (x != x)  # NaN wins, and equals nothing.
+    ties = sum_to(cast(winners, getattr(x, "_array", x).dtype), reduced(shape, dims, True))
+    return only_where(realign(grad, shape, dims) / ties, winners)
+
+
+@op()
+def _argmax(x: Array, dim: int | None, keepdim: bool) -> Array:
+    return x.argmax(dim, keepdims=keepdim).astype(np.int64)
+
+
+@op()
+def _argmin(x: Array, dim: int | None, keepdim: bool) -> Array:
+    return x.argmin(dim, keepdims=keepdim).astype(np.int64)
+
+
+@op()
+def _all(x: Array, dims: Shape, keepdim: bool) -> Array:
+    return x.all(dims, keepdims=keepdim)
+
+
+@op()
+def _any(x: Array, dims: Shape, keepdim: bool) -> Array:
+    return x.any(dims, keepdims=keepdim)
+
+
+@public
+def sum(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """The sum over `dim`, or of everything. Integers and bools are summed as int64."""
+    if dtype is not None or input._array.dtype.kind != "f":
+        input = input.to(dtype or dtypes.int64)
+    result = _sum.apply((input, many_dims("sum", input, dim), keepdim))
+    return result if dim is None else labelled(result, "SumBackward1")
+
+
+@public
+def mean(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """The average over `dim`, or of everything."""
+    input = input if dtype is None else input.to(dtype)
+    if input._array.dtype.kind != "f":
+        raise RuntimeError(f"mean: needs floats, but got {input.dtype}. Use x.float().mean().")
+    result = _mean.apply((input, many_dims("mean", input, dim), keepdim))
+    return result if dim is None else labelled(result, "MeanBackward1")
+
+
+@public
+def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """Whether every element is true."""
+    return _all(input, many_dims("all", input, dim), keepdim)
+
+
+@public
+def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """Whether some element is true."""
+    return _any(input, many_dims("any", input, dim), keepdim)
+
+
+@public
+def amax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """The largest value over `dim`. Ties share the gradient."""
+    return _amax(input, _occupied_dims("amax", input, dim), keepdim)
+
+
+@public
+def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """The smallest value over `dim`. Ties share the gradient."""
+    return _amin(input, _occupied_dims("amin", input, dim), keepdim)
+
+
+@public
+def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The index of the first largest value along `dim`, or in the flattened tensor."""
+    return _position(_argmax, "argmax", input, dim, keepdim)
+
+
+@public
+def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The index of the first smallest value along `dim`, or in the flattened tensor."""
+    return _position(_argmin, "argmin", input, dim, keepdim)
+
+
+def _position(find: Op, name: str, x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
+    dims = _occupied_dims(name, x, None if dim is None else one_dim(name, x, dim))
+    return find(x, dims[0] if dims and dim is not None else None, keepdim)
+
+
+def _occupied_dims(name: str, x: Tensor, dim: Dims) -> Shape:
+    dims = many_dims(name, x, dim)
+    if 0 in [x._array.shape[d] for d in dims]:
+        error = RuntimeError if dim is None and "arg" not in name else IndexError
+        raise error(f"{name}: there is nothing to choose from, as the shape is {x._array.shape}.")
+    return dims
+
+
+class ValuesAndIndices(NamedTuple):
+    """What `max(x, dim)` and its relatives return."""
+
+    values: Tensor
+    indices: Tensor
+
+    def __repr__(self) -> str:
+        name = type(self).__name__
+        return f"torch.return_types.{name}(\nvalues={self.values!r},\nindices={self.indices!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return values_and_indices, (type(self).__name__, *self)
+
+
+@functools.cache
+def _result_class(name: str) -> Callable[[Tensor, Tensor], ValuesAndIndices]:
+    return type(name, (ValuesAndIndices,), {"__slots__": ()})
+
+
+def values_and_indices(name: str, values: Tensor, indices: Tensor) -> ValuesAndIndices:
+    return _result_class(name)(values, indices)
+
+
+def _along(find: Op, name: str, x: Tensor, dim: int, keepdim: bool) -> ValuesAndIndices:
+    indices = _position(find, name, x, dim, keepdim)
+    values = take_along(x, one_dim(name, x, dim), indices) if x.ndim else x.clone()
+    return values_and_indices(name, labelled(values, f"{name.title()}Backward0"), indices)
+
+
+@overload
+def max(input: Tensor, dim: Tensor | None = None, *, other: Tensor | None = None) -> Tensor: ...
+@overload
+def max(input: Tensor, dim: int, keepdim: bool = False) -> ValuesAndIndices: ...
+@public
+def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
+    """The largest element; or (values, indices) along a dim; or the `maximum` of two tensors."""
+    if isinstance(dim, Tensor) or other is not None:
+        return maximum(input, dim if other is None else other)
+    if dim is None:
+        return labelled(_amax(input, _occupied_dims("max", input, None), keepdim), "MaxBackward1")
+    return _along(_argmax, "max", input, dim, keepdim)
+
+
+@overload
+def min(input: Tensor, dim: Tensor | None = None, *, other: Tensor | None = None) -> Tensor: ...
+@overload
+def min(input: Tensor, dim: int, keepdim: bool = False) -> ValuesAndIndices: ...
+@public
+def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
+    """The smallest element; or (values, indices) along a dim; or the `minimum` of two tensors."""
+    if isinstance(dim, Tensor) or other is not None:
+        return minimum(input, dim if other is None else other)
+    if dim is None:
+        return labelled(_amin(input, _occupied_dims("min", input, None), keepdim), "MinBackward1")
+    return _along(_argmin, "min", input, dim, keepdim)

@@ -1,0 +1,206 @@
+"""Rearranging elements. These give views, and each derivative is the opposite rearrangement."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import kernels
+from ..core.graph import Array
+from ..core.op import labelled, op
+from ..core.primitives import broadcast, copy
+from ..core.tensor import Tensor
+from .arguments import Dims, Sizes, integers, many_dims, one_dim, public
+
+__all__ = [
+    "broadcast_to",
+    "clone",
+    "flatten",
+    "permute",
+    "ravel",
+    "reshape",
+    "squeeze",
+    "t",
+    "transpose",
+    "unsqueeze",
+]
+
+Shape = tuple[int, ...]
+
+
+@op(label="ViewBackward0")
+def _view(x: Array, size: Shape) -> Array:
+    return np.reshape(x, size, copy=False) if not x.flags.c_contiguous else x.reshape(size)
+
+
+@_view.derivative("x")
+def _(grad: Array, shape: Shape) -> Array:
+    return grad.reshape(shape)
+
+
+@_view.write_back
+def _(parent: Tensor, changed: Tensor, size: Shape) -> Tensor:
+    return changed.reshape(parent.shape)
+
+
+@_view.on_error
+def _(x: Array, size: Shape) -> RuntimeError:
+    return RuntimeError(
+        f"view: the elements of this tensor (shape {x.shape}) are not in order in memory, as after "
+        f"a transpose, so it cannot be viewed as {size}. Use reshape, which copies if it must."
+    )
+
+
+@op()
+def _permute(x: Array, dims: Shape) -> Array:
+    return x.transpose(dims)
+
+
+@_permute.derivative("x")
+def _(grad: Array, dims: Shape) -> Array:
+    return _permute(grad, _inverse(dims))
+
+
+@_permute.write_back
+def _(parent: Tensor, changed: Tensor, dims: Shape) -> Tensor:
+    return _permute(changed, _inverse(dims))
+
+
+def _inverse(dims: Shape) -> Shape:
+    return tuple(map(dims.index, range(len(dims))))
+
+
+def _resolve(name: str, x: Tensor, shape: Sequence[Sizes]) -> Shape:
+    """The new shape, with a -1 worked out."""
+    sizes, count = integers(name, shape), x._array.size
+    known = math.prod(sizes)
+    if sizes.count(-1) == 1 and known < 0 and count % known == 0 and min(sizes) == -1:
+        return tuple([count // -known if size == -1 else size for size in sizes])
+    if known != count or min(sizes, default=0) < 0:
+        raise RuntimeError(
+            f"{name}: shape {x._array.shape} has {count} elements, which cannot be arranged as "
+            f"{sizes}. The sizes must multiply to {count}; one of them may be -1."
+        )
+    return sizes
+
+
+def view(input: Tensor, *size: Sizes) -> Tensor:
+    """The same memory in another shape."""
+    return _view.apply((input, _resolve("view", input, size)))
+
+
+@public
+def reshape(input: Tensor, *sizes: Sizes, shape: Sequence[int] | None = None) -> Tensor:
+    """The same elements in another shape: a view if that is possible, and otherwise a copy."""
+    size = _resolve("reshape", input, sizes if shape is None else shape)
+    try:
+        return _view.apply((input, size))
+    except RuntimeError:
+        return labelled(_view(contiguous(input), size), "UnsafeViewBackward0")
+
+
+@public
+def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    """Merge the dims from `start_dim` to `end_dim` into one."""
+    first, last = one_dim("flatten", input, start_dim), one_dim("flatten", input, end_dim)
+    if first > last:
+        raise RuntimeError(f"flatten: start_dim ({start_dim}) comes after end_dim ({end_dim}).")
+    shape = input._array.shape
+    if first == last and shape:
+        return input
+    return reshape(input, *shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :])
+
+
+@public
+def ravel(input: Tensor) -> Tensor:
+    """All the elements as one contiguous vector."""
+    return view(contiguous(input), input._array.size)
+
+
+@public
+def squeeze(input: Tensor, dim: Dims = None, *more: int) -> Tensor:
+    """Remove dims of size 1: all of them, or those among `dim`."""
+    dims = () if dim in ((), []) else many_dims("squeeze", input, (dim, *more) if more else dim)  # type: ignore[arg-type]
+    size = tuple([n for d, n in enumerate(input._array.shape) if n != 1 or d not in dims])
+    variant = 0 if dim is None else 1 if isinstance(dim, int) else 2
+    return labelled(_view.apply((input, size)), f"SqueezeBackward{variant}")
+
+
+@public
+def unsqueeze(input: Tensor, dim: int) -> Tensor:
+    """Insert a dim of size 1."""
+    at, shape = one_dim("unsqueeze", input, dim, extra=1), input._array.shape
+    return labelled(_view.apply((input, (*shape[:at], 1, *shape[at:]))), "UnsqueezeBackward0")
+
+
+@public
+def permute(input: Tensor, *order: Sizes, dims: Sequence[int] | None = None) -> Tensor:
+    """Put the dims in the given order."""
+    asked = integers("permute", order if dims is None else dims)
+    dims = tuple([one_dim("permute", input, d) for d in asked])
+    if sorted(dims) != list(range(input._array.ndim)):
+        raise RuntimeError(
+            f"permute: {asked} must name each dim of shape {input._array.shape} exactly once."
+        )
+    return _permute.apply((input, dims))
+
+
+@public
+def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    """Swap two dims."""
+    a, b = one_dim("transpose", input, dim0), one_dim("transpose", input, dim1)
+    dims = tuple([b if d == a else a if d == b else d for d in range(input._array.ndim)])
+    return labelled(_permute.apply((input, dims)), "TransposeBackward0")
+
+
+@public
+def t(input: Tensor) -> Tensor:
+    """The transpose of a matrix."""
+    if input._array.ndim > 2:
+        raise RuntimeError(
+            f"t: shape {input._array.shape} has more than two dims. Use transpose(dim0, dim1)."
+        )
+    return labelled(reverse_dims(input), "TBackward0")
+
+
+def reverse_dims(input: Tensor) -> Tensor:
+    """The dims in the opposite order: for a matrix, its transpose."""
+    return _permute.apply((input, tuple(range(input._array.ndim - 1, -1, -1))))
+
+
+def transpose_matrices(input: Tensor) -> Tensor:
+    """The last two dims swapped."""
+    if input._array.ndim < 2:
+        raise RuntimeError(f"mT: needs at least two dims, but the shape is {input._array.shape}.")
+    return transpose(input, -2, -1)
+
+
+def expand(input: Tensor, *sizes: Sizes, size: Sequence[int] | None = None) -> Tensor:
+    """Repeat dims of size 1 without copying. A -1 keeps a dim as it is."""
+    asked, shape = integers("expand", sizes if size is None else size), input._array.shape
+    new = len(asked) - len(shape)
+    if new >= 0:
+        size = (*asked[:new], *[n if to == -1 else to for n, to in zip(shape, asked[new:])])  # noqa: B905
+        if min(size, default=0) >= 0 and all(n in (1, size[new + d]) for d, n in enumerate(shape)):
+            return broadcast.apply((input, size))
+    raise RuntimeError(
+        f"expand: shape {shape} cannot be expanded to {asked}. Only dims of size 1 can grow, and "
+        "new dims go on the left. Use unsqueeze first, or repeat."
+    )
+
+
+@public
+def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
+    """The same as `input.expand(size)`."""
+    return expand(input, size)
+
+
+@public
+def clone(input: Tensor) -> Tensor:
+    """A copy with its own memory, through which gradients still flow."""
+    return copy.apply((input, kernels.layout(input._array)))
+
+
+def contiguous(input: Tensor) -> Tensor:
+    """The tensor itself if its elements are in order in memory, and otherwise such a copy."""
+    return input if input._array.flags.c_contiguous else copy(input, "C")

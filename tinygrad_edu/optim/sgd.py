@@ -1,0 +1,59 @@
+"""Stochastic gradient descent."""
+
+from ..core.graph import Array
+from ..core.tensor import Tensor, wrap
+from .optimizer import Group, Optimizer, Params, for_writing, require_not_negative
+
+
+class SGD(Optimizer):
+    """Move each parameter a little against its gradient: `param -= lr * grad`.
+
+    `momentum` moves along a running sum of gradients instead, to which `dampening` admits less of
+    each new one, and `nesterov` looks one step further along it. `weight_decay` pulls towards zero.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-3,
+        momentum: float = 0,
+        dampening: float = 0,
+        weight_decay: float = 0,
+        nesterov: bool = False,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        options = dict(lr=lr, momentum=momentum, dampening=dampening, weight_decay=weight_decay)
+        options |= dict(nesterov=nesterov, maximize=maximize)
+        super().__init__(params, options | dict(foreach=None, differentiable=False, fused=None))
+
+    def _check(self, group: Group) -> None:
+        require_not_negative(group, "lr", "momentum", "weight_decay")
+        if group["nesterov"] and (not group["momentum"] or group["dampening"]):
+            raise ValueError("nesterov=True needs a momentum above 0, and no dampening.")
+
+    def _update(self, group: Group) -> None:
+        lr, decay = float(group["lr"]), float(group["weight_decay"])
+        maximize, momentum = group["maximize"], group["momentum"]
+        for param in group["params"]:
+            if param._grad is None:
+                continue
+            value, grad = for_writing(param), param._grad._array
+            if maximize:
+                grad = -grad
+            if decay:
+                grad = grad + decay * value
+            if momentum:
+                grad = self._with_momentum(param, grad, group)
+            value -= lr * grad
+
+    def _with_momentum(self, param: Tensor, grad: Array, group: Group) -> Array:
+        state, momentum = self.state[param], float(group["momentum"])
+        if state.get("momentum_buffer") is None:
+            state["momentum_buffer"] = wrap(grad[...].copy())
+            velocity = state["momentum_buffer"]._array
+        else:
+            velocity = for_writing(state["momentum_buffer"])
+            velocity *= momentum
+            velocity += (1 - float(group["dampening"])) * grad if group["dampening"] else grad
+        return grad + momentum * velocity if group["nesterov"] else velocity

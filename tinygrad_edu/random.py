@@ -1,0 +1,134 @@
+"""The random stream: PyTorch's recipes, fed by NumPy's Mersenne Twister.
+
+PyTorch's CPU generator is the same MT19937, so a seed gives both the same 32-bit words. Each method
+here turns words into numbers as PyTorch does, and uses up as many. `np.random` is never touched.
+"""
+
+import functools
+import math
+import operator
+import os
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .devices import CPU, require_cpu
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+
+
+class Generator:
+    """A stream of random numbers of its own, for the `generator=` option."""
+
+    device = CPU
+
+    def __init__(self, device: Any = "cpu") -> None:
+        require_cpu(device)
+        self.manual_seed(67280421310721)  # Where PyTorch's generators start.
+
+    def manual_seed(self, seed: int) -> Self:
+        """Restart the stream from `seed`."""
+        if not -(2**63) <= operator.index(seed) < 2**64:
+            raise ValueError(f"manual_seed: {seed} does not fit in 64 bits.")
+        self._seed = operator.index(seed) % 2**64
+        self._spare_normal: float | None = None
+        vars(self).pop("_twister", None)
+        return self
+
+    def seed(self) -> int:
+        """Restart the stream from an unpredictable seed, and return that."""
+        return self.manual_seed(int.from_bytes(os.urandom(8))).initial_seed()
+
+    def initial_seed(self) -> int:
+        """The seed that the stream started from."""
+        return self._seed
+
+    @functools.cached_property
+    def _twister(self) -> "np.random.RandomState":
+        # Made on first use, because importing `np.random` takes a while.
+        return np.random.RandomState(self._seed % 2**32)
+
+    def _words(self, count: int) -> Array:
+        return self._twister.randint(0, 2**32, count, np.uint32)
+
+    def _longs(self, count: int) -> Array:
+        return self._twister.randint(0, 2**64, count, np.uint64)  # Two words, the first one high.
+
+    def _unit(self, count: int, dtype: Any) -> Array:
+        """Uniform in [0, 1), from as many low bits as the dtype has digits."""
+        bits, digits = (self._longs(count), 53) if dtype == np.float64 else (self._words(count), 24)
+        bits &= (1 << digits) - 1
+        return np.multiply(bits, 2.0**-digits, dtype=np.promote_types(dtype, np.float32))  # type: ignore[no-any-return]
+
+    def uniform(self, shape: Shape, dtype: Any, low: float = 0.0, high: float = 1.0) -> Array:
+        values = self._unit(math.prod(shape), dtype)
+        if (low, high) != (0, 1) or dtype == np.float16:
+            start, end = values.dtype.type(low), values.dtype.type(high)
+            # float64 holds the product exactly, so this rounds once, like PyTorch's fused op.
+            values = (values * np.float64(end - start) + start).astype(dtype)
+            values[values == dtype.type(high)] = low
+        return values.reshape(shape)
+
+    def normal(
+        self, shape: Shape, dtype: Any, mean: float = 0.0, std: float = 1.0, in_blocks: bool = True
+    ) -> Array:
+        count = math.prod(shape)
+        if count < 16 or not in_blocks:
+            return (self._normal_pairs(count) * std + mean).astype(dtype).reshape(shape)
+        values, whole = self._unit(count, dtype), count - count % 16
+        values[:whole] = _box_muller(values[:whole])
+        if whole < count:  # A ragged tail draws a new block and rewrites the last 16.
+            values[-16:] = _box_muller(self._unit(16, dtype))
+        if (mean, std) != (0, 1):
+            values = values * float(std) + float(mean)
+        return values.astype(dtype, copy=False).reshape(shape)
+
+    def _normal_pairs(self, count: int) -> Array:
+        """Each pair of uniforms gives two normals. One that is left over waits for the next call."""
+        spare = [] if self._spare_normal is None else [self._spare_normal]
+        units = self._unit((count - len(spare) + 1) // 2 * 2, np.float64)
+        angle, radius = 2 * np.pi * units[::2], np.sqrt(-2 * np.log1p(-units[1::2]))
+        pairs = np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1)
+        values = np.concatenate([spare, pairs.ravel()])
+        self._spare_normal = float(values[count]) if len(values) > count else None
+        return values[:count]
+
+    def integers(self, shape: Shape, low: int, high: int) -> Array:
+        count, span = math.prod(shape), high - low
+        bits = self._longs(count) if span >= 2**28 else self._words(count)
+        return ((bits % span).astype(np.int64) + low).reshape(shape)  # type: ignore[no-any-return]
+
+    def permutation(self, count: int) -> list[int]:
+        order = list(range(count))
+        jumps = self._words(max(count - 1, 0)) % np.arange(count, 1, -1)
+        for i, j in enumerate((jumps + np.arange(count - 1)).tolist()):
+            order[i], order[j] = order[j], order[i]
+        return order
+
+
+def _box_muller(units: Array) -> Array:
+    """In each block of 16, the first 8 uniforms give radii and the last 8 give angles."""
+    blocks = units.reshape(-1, 2, 8)
+    radius, angle = np.sqrt(-2 * np.log(1 - blocks[:, 0])), 2 * np.pi * blocks[:, 1]
+    return np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1).ravel()
+
+
+default_generator = Generator()
+default_generator.seed()
+
+
+def manual_seed(seed: int) -> Generator:
+    """Make the random numbers that follow repeatable, and the same as PyTorch's."""
+    return default_generator.manual_seed(int(seed))
+
+
+def seed() -> int:
+    """Restart the default stream from an unpredictable seed, and return that."""
+    return default_generator.seed()
+
+
+def initial_seed() -> int:
+    """The seed that the default stream started from."""
+    return default_generator.initial_seed()

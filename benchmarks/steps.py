@@ -31,19 +31,18 @@ def measure(step, seconds=0.3):
     return first, last, median(times)
 
 
-def in_own_process(framework):
-    command = [sys.executable, __file__, "--worker", framework]
+def in_own_process(framework, work):
+    command = [sys.executable, __file__, "--worker", framework, work]
     return json.loads(subprocess.check_output(command, env=ENVIRONMENT))
 
 
-def compare(frameworks, rounds):
-    runs = [{name: in_own_process(name) for name in frameworks} for _ in range(rounds)]
-    for name in frameworks:
-        for work, (first, last, _) in runs[0][name].items():
-            same_start = math.isclose(first, runs[0]["tinygrad_edu"][work][0], rel_tol=1e-4)
-            if not (same_start and last < first):
-                sys.exit(f"{name} is not training {work} as the others are: {first} to {last}.")
-    return {n: [median(run[n][work][2] for run in runs) for work in WORKLOADS] for n in frameworks}
+def compare(frameworks, work, rounds):
+    """Each framework's median time on one workload."""
+    runs = [{name: in_own_process(name, work) for name in frameworks} for _ in range(rounds)]
+    for name, (first, last, _) in runs[0].items():
+        if not (math.isclose(first, runs[0]["tinygrad_edu"][0], rel_tol=1e-4) and last < first):
+            sys.exit(f"{name} is not training {work} as the others are: {first} to {last}.")
+    return {name: median(run[name][2] for run in runs) for name in frameworks}
 
 
 def print_table(times):
@@ -60,10 +59,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--peers", default="", help="only the peers whose names contain this")
-    parser.add_argument("--worker", help=argparse.SUPPRESS)
+    parser.add_argument("--worker", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.worker:
-        print(json.dumps({n: measure(BUILDERS[args.worker](work)) for n, work in WORKLOADS.items()}))
+        framework, work = args.worker
+        print(json.dumps(measure(BUILDERS[framework](WORKLOADS[work]))))
     else:
         names = [name for name in BUILDERS if name == "tinygrad_edu" or args.peers in name]
-        print_table(compare(names, args.rounds))
+        columns = [compare(names, work, args.rounds) for work in WORKLOADS]
+        print_table({name: [column[name] for column in columns] for name in names})

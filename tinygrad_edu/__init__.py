@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import methods, random
+from . import methods, random, shortcuts
 from .core.dtypes import (
     dtype,
     float16,

@@ -95,10 +95,22 @@ def reduce(ufunc: np.ufunc, x: Array, dims: tuple[int, ...], keepdim: bool) -> A
 
 def affine(x: Array, weight: Array, bias: Array) -> Array:
     """`x @ weight.T + bias` for a matrix `x` and a vector `bias`."""
-    out = product(x, weight.T)
-    # Broadcasting a short row is slow: NumPy starts its loop afresh for each one.
-    out += bias[None].repeat(len(out), 0) if out.size <= 8 * _BLOCK else bias
+    rows = len(x)
+    # BLAS is slow on a small transposed matrix: with many rows, a copy pays for itself.
+    out = product(x, weight.T.copy() if rows >= 128 and 1 < len(weight) <= 16 else weight.T)
+    # Broadcasting a short row is slow too: NumPy starts its loop afresh for each one.
+    out += bias[None].repeat(rows, 0) if out.size <= 8 * _BLOCK else bias
     return out
+
+
+def bounds(x: Array) -> tuple[float, float]:
+    """`x.min(), x.max()`, with less to set up."""
+    return x.item(x.argmin()), x.item(x.argmax())
+
+
+def sum_of_squares(x: Array) -> Any:
+    """`(x * x).sum()`. BLAS is quicker, but over many elements it is less exact."""
+    return np.vdot(x, x) if x.size <= _BLOCK else np.add.reduce(x * x, None)
 
 
 def product(a: Array, b: Array) -> Array:
@@ -132,13 +144,21 @@ def positive_part(x: Array) -> Array:
     return out
 
 
-_SAME_SIZE_INTEGER = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+_SAME_SIZE_INTEGER = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 def masked(x: Array, mask: Array) -> Array:
     """`np.where(mask, x, 0)`, by multiplying the bits: as floats, 0 * inf would be NaN."""
     bits = _SAME_SIZE_INTEGER[x.itemsize]
     return (x.view(bits) * mask).view(x.dtype)  # type: ignore[no-any-return]
+
+
+def masked_by_positive(x: Array, gate: Array) -> Array:
+    """`masked(x, gate != 0)` for a gate of x's shape and dtype with no negative element."""
+    bits = _SAME_SIZE_INTEGER[x.itemsize]
+    result = np.sign(gate.view(bits))
+    result *= x.view(bits)
+    return result.view(x.dtype)  # type: ignore[no-any-return]
 
 
 def add_at(target: Array, key: tuple[Any, ...], value: Array) -> None:

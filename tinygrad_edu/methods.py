@@ -31,7 +31,7 @@ Operator = Callable[[Tensor, Any], Tensor]
 
 def _operator(op: Op) -> Operator:
     def method(self: Tensor, other: Any) -> Tensor:
-        return op.apply((self, other)) if isinstance(other, _OPERANDS) else NotImplemented
+        return op.apply(self, other) if isinstance(other, _OPERANDS) else NotImplemented
 
     return method
 
@@ -40,7 +40,7 @@ def _reflected(op: Op, label: str | None = None) -> Operator:
     def method(self: Tensor, other: Any) -> Tensor:
         if not isinstance(other, _OPERANDS):
             return NotImplemented  # type: ignore[no-any-return]
-        result = op.apply((other, self))
+        result = op.apply(other, self)
         return result if label is None else labelled(result, label)
 
     return method

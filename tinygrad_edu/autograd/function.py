@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.graph import Array, Node
 from ..core.modes import mode, no_grad
-from ..core.op import changed_error
+from ..core.errors import changed_error, spent_error
 from ..core.primitives import owned
 from ..core.storage import checksum, now
 from ..core.tensor import Tensor, wrap
@@ -155,7 +155,7 @@ class _Output(Node):
     __slots__ = ("number",)
 
     def __init__(self, call: "_Call", number: int) -> None:
-        super().__init__(call.label, _Gradients, [call])
+        super().__init__(call.label, _Gradients, [call], ())
         self.number = number
         self.shape, self.dtype = call.outputs[number]
 
@@ -170,35 +170,29 @@ class _Output(Node):
 class _Call(Node):
     """The record of one `Function.apply`."""
 
-    __slots__ = ("ctx", "function", "inputs", "outputs", "saved", "saved_at", "stashed")
+    __slots__ = ("function", "inputs", "outputs", "saved", "saved_at", "stashed")
 
     def __init__(
         self, function: type[Function], ctx: FunctionCtx, nodes: list[Node | None], results: tuple[Any, ...]
     ) -> None:
-        super().__init__(f"{function.__name__}Backward", _Gradients, [n for n in nodes if n])
+        super().__init__(f"{function.__name__}Backward", _Gradients, [n for n in nodes if n], ctx)
         self.function = function
-        self.ctx: FunctionCtx | None = ctx
         self.inputs = [node is not None for node in nodes]
         self.outputs: list[Any] = [
             (x._array.shape, x._array.dtype) if isinstance(x, Tensor) else None for x in results
         ]
 
-    @property
-    def spent(self) -> bool:
-        return self.ctx is None
-
     def save(self, numbers: dict[int, int], places: dict[int, Node | None]) -> None:
         """Take the tensors off `ctx`. A saved output is known by its number, to avoid a cycle."""
-        assert self.ctx is not None
         self.saved = [
             None
             if x is None
             else (x._storage.keep(x._array), x._storage, numbers.get(id(x), places.get(id(x), x.node)))
-            for x in self.ctx._to_save
+            for x in self.memory._to_save
         ]
         self.saved_at = now()
-        self.ctx._to_save = self.ctx._dirty = self.ctx._constant = ()
-        self.stashed = [(array, checksum(array)) for array in _arrays_in(vars(self.ctx))]
+        self.memory._to_save = self.memory._dirty = self.memory._constant = ()
+        self.stashed = [(array, checksum(array)) for array in _arrays_in(vars(self.memory))]
 
     def _restored(self) -> Iterator[Tensor | None]:
         for array, total in self.stashed:
@@ -216,9 +210,9 @@ class _Call(Node):
     def backward(
         self, grad: Array, needed: Container[Node] | None, retain_graph: bool, create_graph: bool
     ) -> list[tuple[Node, Array]]:
-        ctx, name = self.ctx, self.function.__name__
+        ctx, name = self.memory, self.function.__name__
         if ctx is None:
-            raise self.spent_error()
+            raise spent_error(self.label)
         if not hasattr(self.function, "backward"):
             raise NotImplementedError(f"{name} needs a static method backward(ctx, grad).")
         grads = [self._incoming(grad.get(i), i, ctx._materialize) for i in range(len(self.outputs))]
@@ -233,7 +227,7 @@ class _Call(Node):
                 f"{len(self.inputs)} inputs. Return one for each, with None where there is none."
             )
         if not retain_graph and self.saved:
-            self.ctx, self.saved, self.stashed = None, [], []
+            self.memory, self.saved, self.stashed = None, [], []
         wanted = [(i, x) for i, x in enumerate(results[: len(self.inputs)]) if self.inputs[i]]
         return [
             (edge, self._outgoing(x, i, edge, create_graph))

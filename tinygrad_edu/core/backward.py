@@ -1,9 +1,11 @@
 """The backward pass: the chain rule, applied from the last node to the first."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from heapq import heappop, heappush
+from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from .graph import Array, Leaf, Node, Patch, topological_order
 from .modes import mode
@@ -14,7 +16,7 @@ from .tensor import Tensor, wrap
 
 @np.errstate(all="ignore")  # Overflow gives inf and 0/0 gives NaN, quietly.
 def propagate(
-    arrivals: list[tuple[Node, Array]],
+    arrivals: Sequence[tuple[Node, Array]],
     retain_graph: bool,
     create_graph: bool,
     targets: Collection[Node] | None = None,
@@ -35,7 +37,7 @@ def propagate(
     queue: list[tuple[int, Node]] = []
     was_recording, mode.recording = mode.recording, create_graph
     try:
-        while arrivals or queue:
+        while True:
             for node, grad in arrivals:
                 if node in pending:  # The value was used more than once: the paths add up.
                     pending[node] = _add(pending[node], grad, node)
@@ -43,20 +45,36 @@ def propagate(
                 if type(grad) is Patch or grad.shape != node.shape or grad.dtype is not node.dtype:
                     grad = _fit(grad, node)
                 pending[node] = grad
-                heappush(queue, (-node.time, node))
+                if type(node) is not Leaf:
+                    heappush(queue, (-node.time, node))
+            if not queue:
+                break
 
             node = heappop(queue)[1]
-            grad, arrivals = pending.pop(node), []
-            if node.hooks:
-                grad = _run_hooks(node, grad)
-            if found is not None and node in targets:  # type: ignore[operator]
-                found[node] = _for_user(grad, node)
-            if node.owner is not None and (found is None or type(node) is not Leaf):
-                _accumulate(node, grad)
-            if type(node) is not Leaf and (needed is None or _feeds(node, needed)):
+            grad, arrivals = pending.pop(node), ()
+            if node.hooks or node.owner or targets:
+                grad = _deliver(node, grad, targets, found)
+            if needed is None or _feeds(node, needed):
                 arrivals = node.backward(grad, needed, retain_graph, create_graph)
+
+        for node, grad in pending.items():  # Only leaves are left.
+            if node.hooks or targets:
+                _deliver(node, grad, targets, found)
+            else:
+                _accumulate(node, grad)
     finally:
         mode.recording = was_recording
+
+
+def _deliver(node: Node, grad: Array, targets: Any, found: dict[Node, Tensor] | None) -> Array:
+    """Show a finished gradient to whoever asked for it."""
+    if node.hooks:
+        grad = _run_hooks(node, grad)
+    if found is not None and node in targets:
+        found[node] = _for_user(grad, node)
+    if node.owner is not None and (found is None or type(node) is not Leaf):
+        _accumulate(node, grad)
+    return grad
 
 
 def _fit(grad: Array, node: Node) -> Array:
@@ -81,10 +99,9 @@ def _add(total: Array, grad: Array, node: Node) -> Array:
 
 def _for_user(grad: Array, node: Node) -> Tensor:
     """The gradient as a tensor with memory of its own."""
-    if isinstance(grad, Tensor):
-        return owned(grad)  # type: ignore[no-any-return]
-    # The engine is done with a leaf's gradient, but passes any other on.
-    return wrap(owned(grad if type(node) is Leaf else grad[...]))
+    if type(node) is Leaf and type(grad) is ndarray and grad.base is None and grad.flags.c_contiguous:
+        return wrap(grad)  # A rule made it, and it goes no further.
+    return owned(grad) if isinstance(grad, Tensor) else wrap(np.array(grad, order="C"))  # type: ignore[no-any-return]
 
 
 def _accumulate(node: Node, grad: Array) -> None:
@@ -102,7 +119,7 @@ def _accumulate(node: Node, grad: Array) -> None:
         tensor.grad = tensor._grad + _for_user(grad, node)
     else:
         tensor._grad._array += grad
-        tensor._grad._storage.written_at = now()
+        tensor._grad._storage.touched_at = now()
 
 
 def _run_hooks(node: Node, grad: Array) -> Array:

@@ -24,11 +24,12 @@ class Patch(NamedTuple):
 class Node:
     """One step of the backward pass: what `tensor.grad_fn` returns."""
 
-    __slots__ = ("__weakref__", "dtype", "edges", "hooks", "label", "owner", "shape", "time")
+    __slots__ = ("__weakref__", "dtype", "edges", "hooks", "label", "memory", "owner", "shape", "time")
 
-    def __init__(self, label: str, result: Any, edges: Sequence["Node"]) -> None:
+    def __init__(self, label: str, result: Any, edges: Sequence["Node"], memory: Any) -> None:
         self.label = label
         self.edges = edges
+        self.memory = memory  # What backward will need. None once that has been released.
         self.shape: tuple[int, ...] = result.shape  # The gradient must have this shape and dtype.
         self.dtype = result.dtype
         self.time = now()  # A node is always younger than its inputs.
@@ -37,21 +38,14 @@ class Node:
 
     def backward(
         self, grad: Array, needed: Container["Node"] | None, retain_graph: bool, create_graph: bool
-    ) -> list[tuple["Node", Array]]:
+    ) -> Sequence[tuple["Node", Array]]:
         """Given the gradient of the result, give that of each edge (or of each `needed` one)."""
         return []
 
     @property
     def spent(self) -> bool:
         """Whether backward has released what this node saved, so that it cannot run again."""
-        return False
-
-    def spent_error(self) -> RuntimeError:
-        return RuntimeError(
-            f"backward: this would go through {self.label} a second time, but its saved values "
-            "were freed after the first. Compute the loss again, detach() any tensor that is "
-            "carried over from the previous step, or pass retain_graph=True to the first call."
-        )
+        return self.memory is None
 
     def name(self) -> str:
         return self.label
@@ -71,7 +65,7 @@ class Leaf(Node):
     __slots__ = ()
 
     def __init__(self, tensor: Any) -> None:
-        super().__init__("AccumulateGrad", tensor._array, ())
+        super().__init__("AccumulateGrad", tensor._array, (), ())
         self.owner = weakref.ref(tensor)
 
     @property

@@ -83,8 +83,9 @@ def _convert(operands: list[Any], dtype: dtypes.dtype) -> list[Any]:
     def convert(x: Any) -> Any:
         if isinstance(x, Tensor):
             return x.to(dtype)
-        # NumPy fits a Python float to the array beside it, if there is one.
-        return float(x) if floats_adapt else wrap(np.array(x).astype(dtype.numpy))
+        return x if numbers_adapt else wrap(np.array(x).astype(dtype.numpy))
 
-    floats_adapt = dtype.is_floating_point and any(isinstance(x, Tensor) for x in operands)
+    # NumPy fits a Python number to the array beside it, but refuses to wrap it round.
+    roomy = dtype.is_floating_point or dtype is dtypes.int64
+    numbers_adapt = roomy and any(isinstance(x, Tensor) for x in operands)
     return [convert(x) for x in operands]

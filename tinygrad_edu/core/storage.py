@@ -17,9 +17,10 @@ now = itertools.count(1).__next__
 class Storage:
     """What the engine knows about one block of memory."""
 
-    written_at = 0  # The last in-place write.
+    touched_at = 0  # The last in-place write, or the moment of exposure if that came later.
     rewired_at = 0  # The last in-place write that was recorded in the graph.
     exposed_at = 0  # When NumPy first got hold of it. From then on it can change unnoticed.
+    written_before = 0  # The last write before that.
     saved = False  # Whether a node has ever kept it for backward.
     checksum = 0
     last_copy: "tuple[int, weakref.ref[Any]] | None" = None
@@ -28,7 +29,8 @@ class Storage:
     def expose(self, array: Any) -> None:
         """Note that NumPy is getting `array`. Nodes that hold it already will check the checksum."""
         if not self.exposed_at:
-            self.exposed_at = now()
+            self.written_before = self.touched_at
+            self.touched_at = self.exposed_at = now()
             if self.saved:
                 self.checksum = checksum(_whole(array))
 
@@ -48,7 +50,7 @@ class Storage:
 
     def changed_since(self, time: int, array: Any) -> bool:
         """Whether `array`, which `keep` returned at `time`, may now hold other values."""
-        if self.written_at > time:
+        if (self.written_before if self.touched_at == self.exposed_at else self.touched_at) > time:
             return True
         return self.exposed_at > time and self.checksum != checksum(_whole(array))
 

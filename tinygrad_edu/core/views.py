@@ -40,15 +40,17 @@ class View:
             parent = parent._view._parent  # `unsqueeze_` made it a view of its former self.
         return parent
 
+    def is_fresh(self, tensor: Tensor) -> bool:
+        return self.rewired_at == tensor._storage.rewired_at or self.cut
+
     def refresh(self, tensor: Tensor) -> None:
         """Rebuild `tensor`'s node, if a recorded write has happened since it was made."""
-        latest = tensor._storage.rewired_at
-        if self.rewired_at == latest or self.cut:
+        if self.is_fresh(tensor):
             return
         with inference_mode(False):
             for child, view, parent in reversed(lineage(tensor)):
-                if view.rewired_at != latest:
-                    view.rewired_at = latest
+                if not view.is_fresh(child):
+                    view.rewired_at = child._storage.rewired_at
                     child._move_to(view.op(parent, *view.options)._node)
 
 

@@ -20,8 +20,8 @@ from .views import lineage
 def assign(name: str, target: Tensor, value: Tensor, *key: Any) -> Tensor:
     """`target[key] = value`"""
     recorded = check_writable(name, target, value)
-    changed = put.apply((value, target, *key))
-    target._storage.written_at = now()
+    changed = put.apply(value, target, *key)
+    target._storage.touched_at = now()
     if recorded:
         rewire(target, changed)
     return target
@@ -37,8 +37,8 @@ def update(name: str, function: Callable[..., Tensor], target: Tensor, *args: An
     if result._array.shape != target._array.shape or result._array.dtype != target._array.dtype:
         _check_fits(name, result, target)
         result = result.to(target.dtype)
-    put.apply((result.detach(), target.detach(), ...))
-    target._storage.written_at = now()
+    put.apply(result.detach(), target.detach(), ...)
+    target._storage.touched_at = now()
     if recorded:
         rewire(target, result)
     return target

@@ -15,7 +15,7 @@ class ReLU(Module):
         self.inplace = inplace
 
     def forward(self, input: Tensor) -> Tensor:
-        return input.relu_() if self.inplace else ops.relu(input)
+        return input.relu_() if self.inplace else ops.relu.apply(input)
 
     def extra_repr(self) -> str:
         return "inplace=True" if self.inplace else ""
@@ -25,11 +25,11 @@ class Sigmoid(Module):
     """Squashes each element into (0, 1)."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return ops.sigmoid(input)
+        return ops.sigmoid.apply(input)
 
 
 class Tanh(Module):
     """Squashes each element into (-1, 1)."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return ops.tanh(input)
+        return ops.tanh.apply(input)

@@ -6,7 +6,7 @@ from typing import Any
 from ..core import dtypes
 from ..core.tensor import Tensor
 from ..ops import empty
-from . import functional as F
+from ..ops.products import linear
 from . import init
 from .module import Module
 from .parameter import Parameter
@@ -41,7 +41,7 @@ class Linear(Module):
             init.uniform_(self.bias, -bound, bound)
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.linear(input, self.weight, self.bias)
+        return linear(input, self.weight, self.bias)
 
     def extra_repr(self) -> str:
         sizes = f"in_features={self.in_features}, out_features={self.out_features}"

@@ -112,12 +112,12 @@ def _(grad: Array, x: Array, y: Array, out: Array) -> Array:
 
 def add(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
     """`input + alpha * other`"""
-    return _add.apply((input, other if alpha == 1 else _scaled("add", input, other, alpha)))
+    return _add.apply(input, other if alpha == 1 else _scaled("add", input, other, alpha))
 
 
 def sub(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
     """`input - alpha * other`"""
-    return _sub.apply((input, other if alpha == 1 else _scaled("sub", input, other, alpha)))
+    return _sub.apply(input, other if alpha == 1 else _scaled("sub", input, other, alpha))
 
 
 def _scaled(name: str, input: Operand, other: Operand, alpha: Number) -> Operand:
@@ -129,12 +129,12 @@ def _scaled(name: str, input: Operand, other: Operand, alpha: Number) -> Operand
 
 def mul(input: Operand, other: Operand) -> Tensor:
     """`input * other`"""
-    return _mul.apply((input, other))
+    return _mul.apply(input, other)
 
 
 def div(input: Operand, other: Operand) -> Tensor:
     """`input / other`"""
-    return _div.apply((input, other))
+    return _div.apply(input, other)
 
 
 def pow(input: Operand, exponent: Operand) -> Tensor:

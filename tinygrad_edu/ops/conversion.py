@@ -31,7 +31,7 @@ def to(input: Tensor, *args: Any, non_blocking: bool = False, copy: bool = False
     dtype = requested_dtype(*args, **named)
     if dtype is None or dtype.numpy == input._array.dtype:
         return input.clone() if copy else input
-    return cast.apply((input if dtype.is_floating_point else input.detach(), dtype.numpy))
+    return cast.apply(input if dtype.is_floating_point else input.detach(), dtype.numpy)
 
 
 def converter(dtype: dtypes.dtype) -> Callable[[Tensor], Tensor]:

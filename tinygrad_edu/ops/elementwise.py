@@ -96,7 +96,23 @@ def relu(x: Array) -> Array:
 
 @relu.derivative("x")
 def _(grad: Array, out: Array) -> Array:
-    return only_where(grad, out != 0.0)
+    return _where_positive(grad, out)
+
+
+@op(label="ThresholdBackwardBackward0")
+def _where_positive(x: Array, gate: Array) -> Array:
+    """`x` where the gate is above zero, and zero where it is zero."""
+    return kernels.masked_by_positive(x, gate)
+
+
+@_where_positive.derivative("x")
+def _(grad: Array, gate: Array) -> Array:
+    return _where_positive(grad, gate)
+
+
+@_where_positive.derivative("gate")
+def _(grad: Array) -> Array:
+    return only_where(grad, False)
 
 
 @op(promote=common)

@@ -55,11 +55,11 @@ def take_along(x: Tensor, dim: int, index: Tensor) -> Tensor:
 def getitem(x: Tensor, key: Any) -> Tensor:
     try:
         if type(key) is int:
-            return pick.apply((x, key, ...))
+            return pick.apply(x, key, ...)
         basic, advanced, label = _split(x, key)
         if advanced is None:
-            return labelled(pick.apply((x, *basic)), label)
-        return take.apply((_narrowed(x, basic), *advanced))
+            return labelled(pick.apply(x, *basic), label)
+        return take.apply(_narrowed(x, basic), *advanced)
     except IndexError as error:
         raise _index_error(x, error) from None
 

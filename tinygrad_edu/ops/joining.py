@@ -46,7 +46,7 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -> 
         empty = (*first[:dim], 0, *first[dim + 1 :])
         parts = [x.view(empty) if x._array.shape == (0,) else x for x in tensors]
     bounds = tuple(itertools.accumulate([x._array.shape[dim] for x in parts], initial=0))
-    return _cat.apply((dim, bounds, *parts))
+    return _cat.apply(dim, bounds, *parts)
 
 
 def stack(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -> Tensor:

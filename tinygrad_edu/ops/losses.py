@@ -10,6 +10,7 @@ import numpy as np
 from ..core.graph import Array
 from ..core.op import op
 from ..core.promotion import floating, matching
+from ..kernels import bounds, sum_of_squares
 from .compare import maximum
 from .elementwise import log, sigmoid
 
@@ -33,7 +34,9 @@ def _per_element(grad: Array, shape: Shape, reduction: str) -> Array:
 @op(promote=floating)
 def mse_loss(x: Array, target: Array, reduction: str) -> Array:
     error = x - target
-    return _reduce(error * error, reduction)
+    if reduction == "none":
+        return error * error
+    return sum_of_squares(error) / (error.size if reduction == "mean" else 1)
 
 
 @mse_loss.derivative("x")
@@ -48,12 +51,14 @@ def _(grad: Array, x: Array, target: Array, shape: Shape, reduction: str) -> Arr
 
 @op(promote=matching)
 def binary_cross_entropy(p: Array, target: Array, reduction: str) -> Array:
-    yes, no = np.maximum(np.log(p), LOG_FLOOR), np.maximum(np.log1p(-p), LOG_FLOOR)
-    opposite = 1.0 - target
-    losses = -(target * yes + opposite * no)
-    if p.size and not (np.minimum(target * opposite, losses).min() >= 0):
-        raise ValueError
-    return _reduce(losses, reduction)
+    yes, no = np.log(p), np.log1p(-p)
+    if p.size:
+        (low, high), (lowest_target, highest_target) = bounds(p), bounds(target)
+        if not (0 <= low <= high <= 1 and 0 <= lowest_target <= highest_target <= 1):
+            raise ValueError
+        if low < math.exp(LOG_FLOOR) or high == 1:
+            yes, no = np.maximum(yes, LOG_FLOOR), np.maximum(no, LOG_FLOOR)
+    return _reduce((target - 1.0) * no - target * yes, reduction)
 
 
 @binary_cross_entropy.derivative("p")

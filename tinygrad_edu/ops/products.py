@@ -4,8 +4,9 @@ from typing import Any
 
 from .. import kernels
 from ..core.graph import Array
-from ..core.op import broadcast_error, labelled, op
-from ..core.promotion import matching
+from ..core.op import labelled, op
+from ..core.primitives import broadcast
+from ..core.promotion import common, matching
 from ..core.tensor import Tensor
 from .arguments import public, require_tensors
 
@@ -27,6 +28,24 @@ def _(grad: Array, a: Array) -> Array:
     return _matmul(a.mT, grad)
 
 
+@_matmul.on_error
+def _(a: Array, b: Array) -> RuntimeError:
+    return RuntimeError(
+        f"matmul: the batch dims of shapes {a.shape} and {b.shape}, all but the last two, do not "
+        "broadcast. Compared from the right, their sizes must be equal or 1."
+    )
+
+
+@op(promote=common, label="SumBackward1")
+def _sum_rows(x: Array) -> Array:
+    return kernels.sum_rows(x)
+
+
+@_sum_rows.derivative("x")
+def _(grad: Array, shape: tuple[int, ...]) -> Array:
+    return broadcast(grad, shape)
+
+
 @op(promote=matching, label="AddmmBackward0")
 def _linear(x: Array, weight: Array, bias: Array) -> Array:
     return kernels.affine(x, weight, bias)
@@ -44,7 +63,7 @@ def _(grad: Array, x: Array) -> Array:
 
 @_linear.derivative("bias")
 def _(grad: Array) -> Array:
-    return grad
+    return _sum_rows(grad)
 
 
 @public
@@ -56,13 +75,11 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     if not (a and b and a[-1] == b[-2 if len(b) > 1 else 0]):
         raise _matmul_error(a, b)
     if len(a) == 2 == len(b):
-        return _matmul.apply((input, other))
+        return _matmul.apply(input, other)
     right = other if len(b) > 1 else other.unsqueeze(1)
     if len(b) <= 2:  # One big product is faster than many small ones.
         result = _matmul(_as_rows(input), right).reshape(*a[:-1], *b[1:])
     else:
-        if error := broadcast_error("matmul (batch dims)", a[:-2], b[:-2]):
-            raise error
         result = _matmul(input, right) if len(a) > 1 else _matmul(_as_rows(input), right).squeeze(-2)
     return _fresh(result, _MATMUL_LABELS.get((len(a), len(b)), "UnsafeViewBackward0"))
 
@@ -76,7 +93,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         require_tensors("linear", input, weight)
     x, w = input._array, weight._array
     if x.ndim == 2 == w.ndim and isinstance(bias, Tensor) and bias._array.ndim == 1:
-        return _linear.apply((input, weight, bias))
+        return _linear.apply(input, weight, bias)
     if not (x.ndim and 0 < w.ndim < 3 and x.shape[-1] == w.shape[-1]):
         raise _linear_error(x, w)
     if bias is None:

@@ -99,7 +99,7 @@ def sum(
     """The sum over `dim`, or of everything. Integers and bools are summed as int64."""
     if dtype is not None or input._array.dtype.kind != "f":
         input = input.to(dtype or dtypes.int64)
-    result = _sum.apply((input, many_dims("sum", input, dim), keepdim))
+    result = _sum.apply(input, many_dims("sum", input, dim), keepdim)
     return result if dim is None else labelled(result, "SumBackward1")
 
 
@@ -111,7 +111,7 @@ def mean(
     input = input if dtype is None else input.to(dtype)
     if input._array.dtype.kind != "f":
         raise RuntimeError(f"mean: needs floats, but got {input.dtype}. Use x.float().mean().")
-    result = _mean.apply((input, many_dims("mean", input, dim), keepdim))
+    result = _mean.apply(input, many_dims("mean", input, dim), keepdim)
     return result if dim is None else labelled(result, "MeanBackward1")
 
 

@@ -86,7 +86,7 @@ def _resolve(name: str, x: Tensor, shape: Sequence[Sizes]) -> Shape:
 
 def view(input: Tensor, *size: Sizes) -> Tensor:
     """The same memory in another shape."""
-    return _view.apply((input, _resolve("view", input, size)))
+    return _view.apply(input, _resolve("view", input, size))
 
 
 @public
@@ -94,7 +94,7 @@ def reshape(input: Tensor, *sizes: Sizes, shape: Sequence[int] | None = None) ->
     """The same elements in another shape: a view if that is possible, and otherwise a copy."""
     size = _resolve("reshape", input, sizes if shape is None else shape)
     try:
-        return _view.apply((input, size))
+        return _view.apply(input, size)
     except RuntimeError:
         return labelled(_view(contiguous(input), size), "UnsafeViewBackward0")
 
@@ -123,14 +123,14 @@ def squeeze(input: Tensor, dim: Dims = None, *more: int) -> Tensor:
     dims = () if dim in ((), []) else many_dims("squeeze", input, (dim, *more) if more else dim)  # type: ignore[arg-type]
     size = tuple([n for d, n in enumerate(input._array.shape) if n != 1 or d not in dims])
     variant = 0 if dim is None else 1 if isinstance(dim, int) else 2
-    return labelled(_view.apply((input, size)), f"SqueezeBackward{variant}")
+    return labelled(_view.apply(input, size), f"SqueezeBackward{variant}")
 
 
 @public
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """Insert a dim of size 1."""
     at, shape = one_dim("unsqueeze", input, dim, extra=1), input._array.shape
-    return labelled(_view.apply((input, (*shape[:at], 1, *shape[at:]))), "UnsqueezeBackward0")
+    return labelled(_view.apply(input, (*shape[:at], 1, *shape[at:])), "UnsqueezeBackward0")
 
 
 @public
@@ -142,7 +142,7 @@ def permute(input: Tensor, *order: Sizes, dims: Sequence[int] | None = None) -> 
         raise RuntimeError(
             f"permute: {asked} must name each dim of shape {input._array.shape} exactly once."
         )
-    return _permute.apply((input, dims))
+    return _permute.apply(input, dims)
 
 
 @public
@@ -150,7 +150,7 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Swap two dims."""
     a, b = one_dim("transpose", input, dim0), one_dim("transpose", input, dim1)
     dims = tuple([b if d == a else a if d == b else d for d in range(input._array.ndim)])
-    return labelled(_permute.apply((input, dims)), "TransposeBackward0")
+    return labelled(_permute.apply(input, dims), "TransposeBackward0")
 
 
 @public
@@ -165,7 +165,7 @@ def t(input: Tensor) -> Tensor:
 
 def reverse_dims(input: Tensor) -> Tensor:
     """The dims in the opposite order: for a matrix, its transpose."""
-    return _permute.apply((input, tuple(range(input._array.ndim - 1, -1, -1))))
+    return _permute.apply(input, tuple(range(input._array.ndim - 1, -1, -1)))
 
 
 def transpose_matrices(input: Tensor) -> Tensor:
@@ -182,7 +182,7 @@ def expand(input: Tensor, *sizes: Sizes, size: Sequence[int] | None = None) -> T
     if new >= 0:
         size = (*asked[:new], *[n if to == -1 else to for n, to in zip(shape, asked[new:])])  # noqa: B905
         if min(size, default=0) >= 0 and all(n in (1, size[new + d]) for d, n in enumerate(shape)):
-            return broadcast.apply((input, size))
+            return broadcast.apply(input, size)
     raise RuntimeError(
         f"expand: shape {shape} cannot be expanded to {asked}. Only dims of size 1 can grow, and "
         "new dims go on the left. Use unsqueeze first, or repeat."
@@ -198,7 +198,7 @@ def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
 @public
 def clone(input: Tensor) -> Tensor:
     """A copy with its own memory, through which gradients still flow."""
-    return copy.apply((input, kernels.layout(input._array)))
+    return copy.apply(input, kernels.layout(input._array))
 
 
 def contiguous(input: Tensor) -> Tensor:

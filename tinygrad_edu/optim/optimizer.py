@@ -152,5 +152,5 @@ def require_not_negative(group: Group, *names: str) -> None:
 
 def for_writing(tensor: Tensor) -> Array:
     """The tensor's array, which the caller is about to change in place."""
-    tensor._storage.written_at = now()
+    tensor._storage.touched_at = now()
     return tensor._array

@@ -1,5 +1,7 @@
 """Stochastic gradient descent."""
 
+import numpy as np
+
 from ..core.graph import Array
 from ..core.tensor import Tensor, wrap
 from .optimizer import Group, Optimizer, Params, for_writing, require_not_negative
@@ -33,8 +35,8 @@ class SGD(Optimizer):
             raise ValueError("nesterov=True needs a momentum above 0, and no dampening.")
 
     def _update(self, group: Group) -> None:
-        lr, decay = float(group["lr"]), float(group["weight_decay"])
-        maximize, momentum = group["maximize"], group["momentum"]
+        maximize, momentum, decay = group["maximize"], group["momentum"], float(group["weight_decay"])
+        lr = None
         for param in group["params"]:
             if param._grad is None:
                 continue
@@ -45,6 +47,8 @@ class SGD(Optimizer):
                 grad = grad + decay * value
             if momentum:
                 grad = self._with_momentum(param, grad, group)
+            if lr is None or lr.dtype is not grad.dtype:  # NumPy is slow to convert a float.
+                lr = np.array(float(group["lr"]), grad.dtype)
             value -= lr * grad
 
     def _with_momentum(self, param: Tensor, grad: Array, group: Group) -> Array:

@@ -76,7 +76,7 @@ def mse_loss(
     """The mean squared error."""
     input, target = paired("mse_loss", input, target, reduction)
     if weight is None:
-        return losses.mse_loss.apply((input, target, reduction))
+        return losses.mse_loss.apply(input, target, reduction)
     values = _weighted("mse_loss", losses.mse_loss(input, target, "none"), weight)
     if reduction == "mean":
         return values.sum() / weight.expand_as(values).sum()
@@ -90,7 +90,7 @@ def binary_cross_entropy(
     name, loss = "binary_cross_entropy", losses.binary_cross_entropy
     input, target = paired(name, input, target, reduction, exact=True)
     if weight is None:
-        return loss.apply((input, target, reduction))
+        return loss.apply(input, target, reduction)
     values = _weighted(name, loss(input, target, "none"), weight)
     return labelled(reduce(values, reduction), loss.label)
 
@@ -107,7 +107,7 @@ def binary_cross_entropy_with_logits(
     name, loss = "binary_cross_entropy_with_logits", losses.binary_cross_entropy_with_logits
     input, target = paired(name, input, target, reduction, exact=True)
     if weight is None and pos_weight is None:
-        return loss.apply((input, target, reduction))
+        return loss.apply(input, target, reduction)
     if pos_weight is None:
         values = loss(input, target, "none")
     else:

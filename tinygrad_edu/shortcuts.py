@@ -1,0 +1,167 @@
+"""Unrolled versions of the engine's two inner loops. Skip this file: it only saves time.
+
+On small tensors, looping over an op's arguments costs more than its arithmetic. So once an op has
+been called often with the same kinds of arguments, `Op.run` is written out for that case from the
+op's `Plan`, and so is `Plan.derivatives`. For `x * 2.0` that gives, in essence:
+
+    if isinstance(a0, Tensor) and a0._array.dtype is float32 and a0._node and type(a1) is float:
+        result = wrap(forward(a0._array, a1))
+        result._node = OpNode("MulBackward0", result._array, (a0._node,), (plan, (a1,), ()))
+
+Every other call, and every call while there is an observer, goes to `Op.run`.
+"""
+
+import functools
+from collections import Counter
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from . import ops as ops  # So that every op is defined.
+from .core.modes import mode
+from .core.op import OPS, Op, observers
+from .core.record import OpNode, Plan, roles
+from .core.tensor import Tensor, wrap
+from .core.views import View
+from .kernels import QUIET
+
+CALLS_BEFORE_UNROLLING = 16  # Writing a case out takes about as long as this many calls save.
+_MOST_CASES, _MOST_ARGUMENTS = 16, 8
+
+
+class Unroller:
+    """Counts an op's calls by kind, and writes out the frequent ones."""
+
+    def __init__(self, op: Op) -> None:
+        self.op = op
+        self.calls: Counter[tuple[Any, ...]] = Counter()
+        self.cases: list[str] = []
+        self.names = {**globals(), "op": op, "forward": op.forward, "quiet": QUIET.copy}
+        self.names["otherwise"] = op.apply = self.count_and_run
+
+    def count_and_run(self, *args: Any) -> Tensor:
+        result = self.op.run(*args)
+        if len(args) <= _MOST_ARGUMENTS and len(self.cases) < _MOST_CASES and not observers:
+            given = roles(args)
+            given = given if result._node is not None else given.replace("g", "t")
+            kind = given, *[x._array.dtype if isinstance(x, Tensor) else type(x) for x in args]
+            self.calls[kind] += 1
+            if self.calls[kind] == CALLS_BEFORE_UNROLLING and self._needs_no_promotion(args):
+                self.cases.append(self._case(args, given))
+                self.op.apply = _define(_APPLY.format(cases="".join(self.cases)), self.names)
+        return result
+
+    def _needs_no_promotion(self, args: tuple[Any, ...]) -> bool:
+        operands = list(args[: self.op.operands])
+        if self.op.promote is None:
+            return True
+        if not all(type(x) in (int, float) or isinstance(x, Tensor) for x in operands):
+            return False
+        return all(
+            (new is old and old._array.dtype != np.float16)
+            if isinstance(old, Tensor)
+            else not isinstance(new, Tensor)
+            for old, new in zip(operands, self.op.promote(self.op.name, operands), strict=True)
+        )
+
+    def _name(self, value: object) -> str:
+        name = f"constant{id(value)}"
+        self.names[name] = value
+        return name
+
+    def _case(self, args: tuple[Any, ...], given: str) -> str:
+        op, names = self.op, [f"a{i}" for i in range(len(args))]
+        tensors = [name for name, role in zip(names, given, strict=True) if role != "-"]
+        guards = [self._guard(i, arg) for i, arg in enumerate(args)]
+        guards += [f"({x}._view is None or {x}._view.is_fresh({x}))" for x in tensors]
+        steps = []
+        if op.undo is not None:
+            steps.append("result._storage, result._view = a0._storage, View(op, args)")
+        if "g" in given:
+            guards += [f"a{i}._node is {'not ' * (r == 'g')}None" for i, r in enumerate(given) if r != "-"]
+            guards.append("mode.recording")
+            steps.append(f"result._node = {self._node(op.plan(given), names)}")
+        elif op.rules:
+            untracked = " and ".join(f"{x}._node is None" for x in tensors) or "True"
+            guards.append(f"({untracked} or not mode.recording)")
+        return _CASE.format(
+            count=len(args),
+            names=_tuple(names),
+            guards=" and ".join(guards),
+            values=", ".join(f"{x}._array" if x in tensors else x for x in names),
+            steps="; ".join(steps),
+        )
+
+    def _guard(self, i: int, arg: Any) -> str:
+        converted = self.op.promote is not None and i < self.op.operands
+        if isinstance(arg, Tensor):
+            dtype = f" and a{i}._array.dtype is {self._name(arg._array.dtype)}"
+            return f"isinstance(a{i}, Tensor)" + dtype * converted
+        return f"type(a{i}) is {self._name(type(arg))}"
+
+    def _node(self, plan: Plan, names: list[str]) -> str:
+        plan.on_arrays = _unrolled_derivatives(plan)
+        sources = [*names, "result", "a0._array.shape"]
+        tensors = [sources[at] for at in plan.tensors]
+        saved = [f"{x}._storage.keep({x}._array)" for x in tensors] + [sources[at] for at in plan.others]
+        edges = _tuple([f"{names[at]}._node" for at in plan.tracked])
+        memory = f"{self._name(plan)}, {_tuple(saved)}, {_tuple([f'{x}._storage' for x in tensors])}"
+        return f"OpNode({self.op.label!r}, array, {edges}, ({memory}))"
+
+
+_APPLY = """
+def unrolled(*args):
+    count = -1 if observers else len(args)
+{cases}
+    return otherwise(*args)
+"""
+
+_CASE = """
+    if count == {count}:
+        {names} = args
+        if {guards}:
+            try:
+                array = quiet().run(forward, {values})
+            except (ValueError, TypeError):
+                return op.run(*args)  # It fails too, and explains why.
+            if type(array) is not ndarray:
+                array = asarray(array)
+            result = wrap(array)
+            {steps}
+            return result
+"""
+
+ndarray, asarray = np.ndarray, np.asarray
+
+
+def _unrolled_derivatives(plan: Plan) -> Callable[..., Any]:
+    pairs = [
+        f"(edges[{i}], rule{i}(grad, {', '.join(f'saved[{at}]' for at in reads)}))"
+        for i, (_, reads) in enumerate(plan.rules)
+    ]
+    rules = {f"rule{i}": _for_arrays(rule) for i, (rule, _) in enumerate(plan.rules)}
+    return _define(f"def unrolled(grad, saved, edges): return {_tuple(pairs)}", rules)
+
+
+def _for_arrays(rule: Callable[..., Any]) -> Callable[..., Any]:
+    """The same rule, but calling each op's forward function without first looking for tensors."""
+    if isinstance(rule, functools.partial):
+        return rule
+    names = {name: x.forward if isinstance(x, Op) else x for name, x in rule.__globals__.items()}
+    return FunctionType(rule.__code__, names, closure=rule.__closure__)
+
+
+def _tuple(items: list[str]) -> str:
+    return f"({''.join(f'{item}, ' for item in items)})"
+
+
+def _define(source: str, names: dict[str, Any]) -> Any:
+    defined: dict[str, Any] = {}
+    exec(compile(source, "<tinygrad_edu.shortcuts>", "exec"), names, defined)
+    return defined["unrolled"]
+
+
+for _op in OPS.values():
+    Unroller(_op)

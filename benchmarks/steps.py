@@ -16,7 +16,9 @@ from statistics import median
 from workloads import BUILDERS, WORKLOADS
 
 # Where these are set, they hold NumPy to kernels for older processors.
-ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+ENVIRONMENT = {
+    k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+}
 
 
 def measure(step, seconds=0.3):
@@ -46,7 +48,9 @@ def compare(frameworks, work, rounds):
 
 
 def print_table(times):
-    rows = {name: [f"{t:.0f}" if t > 100 else f"{t:.1f}" for t in row] for name, row in times.items()}
+    rows = {
+        name: [f"{t:.0f}" if t > 100 else f"{t:.1f}" for t in row] for name, row in times.items()
+    }
     pytorch = [row for name, row in times.items() if name.startswith("PyTorch")]
     if pytorch:
         columns = zip(times["tinygrad_edu"], *pytorch, strict=True)

@@ -1,9 +1,11 @@
 """A small autograd framework on NumPy, with PyTorch's API, for learning how networks train."""
 
 import importlib
+from math import e, inf, nan, pi
 from typing import TYPE_CHECKING, Any
 
 from . import methods, random, shortcuts
+from .core.dtypes import bool_ as _bool
 from .core.dtypes import (
     dtype,
     float16,
@@ -20,7 +22,6 @@ from .core.dtypes import (
     uint32,
     uint64,
 )
-from .core.dtypes import bool_ as _bool
 from .core.modes import (
     enable_grad,
     inference_mode,
@@ -36,8 +37,6 @@ from .ops import *
 from .ops.arguments import Size
 from .printing import set_printoptions
 from .random import Generator, default_generator, initial_seed, manual_seed, seed
-
-from math import e, inf, nan, pi
 
 __version__ = "0.1.0"
 

@@ -6,12 +6,11 @@ There is no calculus here. Each docstring gives the one-liner, which is all a re
 import contextvars
 import functools
 import math
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array: TypeAlias = Any  # A NumPy array, or the NumPy scalar that stands for a 0-d one.
 
 # `QUIET.copy().run(f)` calls f with NumPy's floating-point warnings off, as `np.errstate` would, in
 # a tenth of the time. NumPy keeps that setting in a context variable.
@@ -23,6 +22,7 @@ QUIET.run(np.seterr, all="ignore")
 np.empty(30 << 20, np.uint8)
 
 _BLOCK = 8192  # Elements: enough to hide NumPy's cost per row, few enough to stay in the cache.
+_RUN = 1024  # How many float32 values may be added one after another.
 _BLAS_TYPES = "fd"
 
 
@@ -49,11 +49,13 @@ def broadcast_to(x: Array, shape: tuple[int, ...]) -> Array:
 
 
 def sum_rows(x: Array) -> Array:
-    """`x.sum(0)` for a matrix. Long ones are halved, so that rounding errors do not pile up."""
+    """`x.sum(0)` for a matrix. A long one is summed in runs, so rounding errors do not pile up."""
     rows = len(x)
-    if rows > _BLOCK:
-        return sum_rows(x[: rows // 2]) + sum_rows(x[rows // 2 :])  # type: ignore[no-any-return]
-    return _constant(1, (rows,), x.dtype).dot(x)  # type: ignore[no-any-return]
+    if rows <= _RUN:
+        return _constant(1, (rows,), x.dtype).dot(x)
+    whole = rows - rows % _RUN
+    runs = _constant(1, (_RUN,), x.dtype) @ x[:whole].reshape(rows // _RUN, _RUN, x.shape[1])
+    return sum_rows(runs) + sum_rows(x[whole:])
 
 
 def sum_to(x: Array, shape: tuple[int, ...]) -> Array:
@@ -61,19 +63,19 @@ def sum_to(x: Array, shape: tuple[int, ...]) -> Array:
     dims, lead, trail = _summed_dims(x.shape, shape)
     if x.dtype.char not in _BLAS_TYPES:
         wide = np.float32 if x.dtype.kind == "f" else x.dtype
-        return np.add.reduce(x, dims, wide).astype(x.dtype).reshape(shape)  # type: ignore[no-any-return]
+        return np.add.reduce(x, dims, wide).astype(x.dtype).reshape(shape)
     size = math.prod(shape)
     if size == 1 or not x.size:
         total = np.add.reduce(x, dims)
     elif lead * size == x.size and (x.ndim == 2 or x.flags.c_contiguous):
         total = sum_rows(x.reshape(lead, size))
-    elif trail * size == x.size and trail <= _BLOCK and x.flags.c_contiguous:
+    elif trail * size == x.size and trail <= _RUN and x.flags.c_contiguous:
         total = x.reshape(size, trail).dot(_constant(1, (trail,), x.dtype))
     else:
         # NumPy adds row after row here, which loses digits over many rows of float32.
-        many_rows = x.size // size // (trail if x.flags.c_contiguous else 1) > _BLOCK // 8
+        many_rows = x.size // size // (trail if x.flags.c_contiguous else 1) > _RUN
         total = np.add.reduce(x, dims, np.float64 if many_rows else None).astype(x.dtype, "C")
-    return total if total.shape == shape else total.reshape(shape)  # type: ignore[no-any-return]
+    return total if total.shape == shape else total.reshape(shape)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -89,17 +91,24 @@ def reduce(ufunc: np.ufunc, x: Array, dims: tuple[int, ...], keepdim: bool) -> A
     """`ufunc.reduce(x, dims)`, which is slow along a short last dim."""
     if dims == (x.ndim - 1,) and x.shape[-1] <= 32 and x.size >= 64 * x.shape[-1]:
         result = ufunc.reduce(np.ascontiguousarray(np.moveaxis(x, -1, 0)), 0)
-        return result[..., None] if keepdim else result  # type: ignore[no-any-return]
+        return result[..., None] if keepdim else result
     return np.asarray(ufunc.reduce(x, dims, keepdims=keepdim), order="C")
 
 
 def affine(x: Array, weight: Array, bias: Array) -> Array:
     """`x @ weight.T + bias` for a matrix `x` and a vector `bias`."""
-    rows = len(x)
-    # BLAS is slow on a small transposed matrix: with many rows, a copy pays for itself.
-    out = product(x, weight.T.copy() if rows >= 128 and 1 < len(weight) <= 16 else weight.T)
-    # Broadcasting a short row is slow too: NumPy starts its loop afresh for each one.
-    out += bias[None].repeat(rows, 0) if out.size <= 8 * _BLOCK else bias
+    rows, outputs = len(x), len(weight)
+    if rows * outputs <= 8 * _BLOCK:
+        # BLAS is slow on a narrow transposed matrix, and NumPy at broadcasting a short row.
+        out = product(x, weight.T.copy() if rows >= 128 and 1 < outputs <= 16 else weight.T)
+        out += bias[None].repeat(rows, 0)
+    elif 8 * x.shape[1] <= min(rows, outputs) and len(bias) == outputs:
+        # The result dwarfs the inputs. As one more weight, the bias needs no second pass over it.
+        ones = np.ones((rows, 1), x.dtype)
+        out = product(np.concatenate([x, ones], 1), np.concatenate([weight.T, bias[None]]))
+    else:
+        out = product(x, weight.T)
+        out += bias
     return out
 
 
@@ -117,26 +126,26 @@ def product(a: Array, b: Array) -> Array:
     """`a @ b` for matrices or stacks of them."""
     # `dot` starts sooner and is good at outer products, but it clears its result first.
     if a.ndim == 2 == b.ndim and (len(a) * b.shape[1] <= 2 * _BLOCK or len(b) == 1):
-        return a.dot(b)  # type: ignore[no-any-return]
-    return np.matmul(a, b, order="C")  # type: ignore[no-any-return]
+        return a.dot(b)
+    return np.matmul(a, b, order="C")
 
 
 def power(x: Array, exponent: float) -> Array:
     """`x ** exponent`, which is a hundred times slower than multiplying."""
     if exponent in (3, 4):
         square = x * x
-        return square * (x if exponent == 3 else square)  # type: ignore[no-any-return]
+        return square * (x if exponent == 3 else square)
     if exponent in (-0.5, -2) and x.dtype.kind == "f":
         return 1 / x**-exponent
-    return x**exponent
+    return x**exponent if x.dtype != bool else x | (not exponent)
 
 
 def positive_part(x: Array) -> Array:
     """`np.maximum(x, 0)`, which NumPy vectorises only against an array of zeros."""
     if x.size <= _BLOCK:
-        return np.maximum(x, _constant(0, x.shape, x.dtype))  # type: ignore[no-any-return]
+        return np.maximum(x, _constant(0, x.shape, x.dtype))
     if not x.flags.c_contiguous:
-        return np.maximum(x, 0)  # type: ignore[no-any-return]
+        return np.maximum(x, 0)
     out, whole = np.empty_like(x), x.size - x.size % _BLOCK
     source, target, zeros = x.ravel(), out.ravel(), _constant(0, (_BLOCK,), x.dtype)
     np.maximum(source[:whole].reshape(-1, _BLOCK), zeros, out=target[:whole].reshape(-1, _BLOCK))
@@ -150,7 +159,7 @@ _SAME_SIZE_INTEGER = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 def masked(x: Array, mask: Array) -> Array:
     """`np.where(mask, x, 0)`, by multiplying the bits: as floats, 0 * inf would be NaN."""
     bits = _SAME_SIZE_INTEGER[x.itemsize]
-    return (x.view(bits) * mask).view(x.dtype)  # type: ignore[no-any-return]
+    return (x.view(bits) * mask).view(x.dtype)
 
 
 def masked_by_positive(x: Array, gate: Array) -> Array:
@@ -158,7 +167,7 @@ def masked_by_positive(x: Array, gate: Array) -> Array:
     bits = _SAME_SIZE_INTEGER[x.itemsize]
     result = np.sign(gate.view(bits))
     result *= x.view(bits)
-    return result.view(x.dtype)  # type: ignore[no-any-return]
+    return result.view(x.dtype)
 
 
 def add_at(target: Array, key: tuple[Any, ...], value: Array) -> None:
@@ -169,7 +178,9 @@ def add_at(target: Array, key: tuple[Any, ...], value: Array) -> None:
         np.add.at(target, key, value)
     else:
         positions = _flat_positions(target.shape, key)
-        np.add.at(target.ravel(), positions.ravel(), np.broadcast_to(value, positions.shape).ravel())
+        np.add.at(
+            target.ravel(), positions.ravel(), np.broadcast_to(value, positions.shape).ravel()
+        )
 
 
 def last_writes(shape: tuple[int, ...], key: tuple[Any, ...]) -> Array | None:
@@ -202,7 +213,7 @@ def _flat_positions(shape: tuple[int, ...], key: tuple[Any, ...]) -> Array:
     # NumPy puts the index arrays' dims where they stood if they are adjacent, and otherwise first.
     at = indexed[0] if indexed[-1] - indexed[0] == len(indexed) - 1 else 0
     rest = [size for d, size in enumerate(shape) if _is_whole(key, d)]
-    offsets = offsets.reshape(*rest[:at], *[1] * starts.ndim, *rest[at:])
+    offsets = offsets.reshape([*rest[:at], *[1] * starts.ndim, *rest[at:]])
     return offsets + starts.reshape((*starts.shape, *[1] * (len(rest) - at)))
 
 

@@ -56,7 +56,11 @@ class TensorMethods:
     def __init__(self: Any, *args: Any) -> None:
         """`Tensor(2, 3)` takes sizes and `Tensor([2, 3])` takes data. `tensor` is clearer."""
         dtype = dtypes.get_default_dtype()
-        made = args[0] if args and isinstance(args[0], Tensor) else creation.construct("Tensor", dtype, args)
+        made = (
+            args[0]
+            if args and isinstance(args[0], Tensor)
+            else creation.construct("Tensor", dtype, args)
+        )
         self._array, self._storage, self._node = made._array, made._storage, None
         self._grad = self._view = None
         if made.requires_grad:
@@ -126,7 +130,9 @@ class TensorMethods:
     def new_tensor(self: Any, data: Any, **options: Unpack[Options]) -> Tensor:
         return ops.tensor(data, **creation.like(self, options))
 
-    def new_full(self: Any, size: Sequence[builtins.int], fill_value: Operand, **options: Unpack[Options]) -> Tensor:
+    def new_full(
+        self: Any, size: Sequence[builtins.int], fill_value: Operand, **options: Unpack[Options]
+    ) -> Tensor:
         return ops.full(size, fill_value, **creation.like(self, options))
 
     def new_zeros(self: Any, *size: Sizes, **options: Unpack[Options]) -> Tensor:
@@ -208,9 +214,9 @@ class TensorMethods:
     __index__ = conversion.to_index
     __copy__ = conversion.shallow_copy
     __deepcopy__ = conversion.deep_copy
-    __reduce__ = conversion.reduce_for_pickle  # type: ignore[assignment]
-    __repr__ = printing.to_text  # type: ignore[assignment]
-    __format__ = printing.formatted  # type: ignore[assignment]
+    __reduce__ = conversion.reduce_for_pickle
+    __repr__ = printing.to_text
+    __format__ = printing.formatted
     item = conversion.item
     tolist = conversion.tolist
     to = conversion.to
@@ -252,6 +258,7 @@ class TensorMethods:
     bitwise_xor = ops.bitwise_xor
     bmm = ops.bmm
     broadcast_to = ops.broadcast_to
+    clamp = clip = ops.clamp
     clone = ops.clone
     cos = ops.cos
     div = ops.div
@@ -312,6 +319,7 @@ class TensorMethods:
     bitwise_and_ = __iand__ = in_place(ops.bitwise_and)
     bitwise_or_ = __ior__ = in_place(ops.bitwise_or)
     bitwise_xor_ = __ixor__ = in_place(ops.bitwise_xor)
+    clamp_ = clip_ = in_place(ops.clamp)
     cos_ = in_place(ops.cos)
     div_ = __itruediv__ = in_place(ops.div)
     exp_ = in_place(ops.exp)
@@ -327,10 +335,10 @@ class TensorMethods:
     square_ = in_place(ops.square)
     sub_ = __isub__ = in_place(ops.sub)
     tanh_ = in_place(ops.tanh)
-    squeeze_ = reshaping_in_place(ops.squeeze)
-    t_ = reshaping_in_place(ops.t)
-    transpose_ = reshaping_in_place(ops.transpose)
-    unsqueeze_ = reshaping_in_place(ops.unsqueeze)
+    squeeze_ = reshaping_in_place(ops.squeeze, "SqueezeBackward3")
+    t_ = reshaping_in_place(ops.t, "TBackward1")
+    transpose_ = reshaping_in_place(ops.transpose, "TransposeBackward1")
+    unsqueeze_ = reshaping_in_place(ops.unsqueeze, "UnsqueezeBackward1")
 
 
 for _name, _method in vars(TensorMethods).items():

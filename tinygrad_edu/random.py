@@ -11,11 +11,10 @@ import os
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .devices import CPU, require_cpu
+from .kernels import Array
 
-Array = NDArray[Any]
 Shape = tuple[int, ...]
 
 
@@ -60,7 +59,7 @@ class Generator:
         """Uniform in [0, 1), from as many low bits as the dtype has digits."""
         bits, digits = (self._longs(count), 53) if dtype == np.float64 else (self._words(count), 24)
         bits &= (1 << digits) - 1
-        return np.multiply(bits, 2.0**-digits, dtype=np.promote_types(dtype, np.float32))  # type: ignore[no-any-return]
+        return np.multiply(bits, 2.0**-digits, dtype=np.promote_types(dtype, np.float32))
 
     def uniform(self, shape: Shape, dtype: Any, low: float = 0.0, high: float = 1.0) -> Array:
         values = self._unit(math.prod(shape), dtype)
@@ -77,16 +76,16 @@ class Generator:
         count = math.prod(shape)
         if count < 16 or not in_blocks:
             return (self._normal_pairs(count) * std + mean).astype(dtype).reshape(shape)
-        values, whole = self._unit(count, dtype), count - count % 16
-        values[:whole] = _box_muller(values[:whole])
-        if whole < count:  # A ragged tail draws a new block and rewrites the last 16.
-            values[-16:] = _box_muller(self._unit(16, dtype))
+        whole = count - count % 16
+        values = _box_muller(self._unit(whole if dtype == np.float16 else count, dtype)[:whole])
+        if whole < count:  # A ragged tail draws a new block, which makes the last 16.
+            values = np.concatenate([values[: count - 16], _box_muller(self._unit(16, dtype))])
         if (mean, std) != (0, 1):
             values = values * float(std) + float(mean)
         return values.astype(dtype, copy=False).reshape(shape)
 
     def _normal_pairs(self, count: int) -> Array:
-        """Each pair of uniforms gives two normals. One that is left over waits for the next call."""
+        """Each pair of uniforms gives two normals. One left over waits for the next call."""
         spare = [] if self._spare_normal is None else [self._spare_normal]
         units = self._unit((count - len(spare) + 1) // 2 * 2, np.float64)
         angle, radius = 2 * np.pi * units[::2], np.sqrt(-2 * np.log1p(-units[1::2]))
@@ -98,7 +97,7 @@ class Generator:
     def integers(self, shape: Shape, low: int, high: int) -> Array:
         count, span = math.prod(shape), high - low
         bits = self._longs(count) if span >= 2**28 else self._words(count)
-        return ((bits % span).astype(np.int64) + low).reshape(shape)  # type: ignore[no-any-return]
+        return ((bits % span).astype(np.int64) + low).reshape(shape)
 
     def permutation(self, count: int) -> list[int]:
         order = list(range(count))

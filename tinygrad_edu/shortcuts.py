@@ -37,8 +37,8 @@ class Unroller:
     def __init__(self, op: Op) -> None:
         self.op = op
         self.calls: Counter[tuple[Any, ...]] = Counter()
-        self.cases: list[str] = []
-        self.names = {**globals(), "op": op, "forward": op.forward, "quiet": QUIET.copy}
+        self.cases: dict[str, None] = {}  # As an ordered set.
+        self.names = {**_NAMES, "op": op, "forward": op.forward}
         self.names["otherwise"] = op.apply = self.count_and_run
 
     def count_and_run(self, *args: Any) -> Tensor:
@@ -49,7 +49,7 @@ class Unroller:
             kind = given, *[x._array.dtype if isinstance(x, Tensor) else type(x) for x in args]
             self.calls[kind] += 1
             if self.calls[kind] == CALLS_BEFORE_UNROLLING and self._needs_no_promotion(args):
-                self.cases.append(self._case(args, given))
+                self.cases[self._case(args, given)] = None
                 self.op.apply = _define(_APPLY.format(cases="".join(self.cases)), self.names)
         return result
 
@@ -80,7 +80,9 @@ class Unroller:
         if op.undo is not None:
             steps.append("result._storage, result._view = a0._storage, View(op, args)")
         if "g" in given:
-            guards += [f"a{i}._node is {'not ' * (r == 'g')}None" for i, r in enumerate(given) if r != "-"]
+            guards += [
+                f"a{i}._node is {'not ' * (r == 'g')}None" for i, r in enumerate(given) if r != "-"
+            ]
             guards.append("mode.recording")
             steps.append(f"result._node = {self._node(op.plan(given), names)}")
         elif op.rules:
@@ -105,9 +107,13 @@ class Unroller:
         plan.on_arrays = _unrolled_derivatives(plan)
         sources = [*names, "result", "a0._array.shape"]
         tensors = [sources[at] for at in plan.tensors]
-        saved = [f"{x}._storage.keep({x}._array)" for x in tensors] + [sources[at] for at in plan.others]
+        saved = [f"{x}._storage.keep({x}._array)" for x in tensors] + [
+            sources[at] for at in plan.others
+        ]
         edges = _tuple([f"{names[at]}._node" for at in plan.tracked])
-        memory = f"{self._name(plan)}, {_tuple(saved)}, {_tuple([f'{x}._storage' for x in tensors])}"
+        memory = (
+            f"{self._name(plan)}, {_tuple(saved)}, {_tuple([f'{x}._storage' for x in tensors])}"
+        )
         return f"OpNode({self.op.label!r}, array, {edges}, ({memory}))"
 
 
@@ -133,7 +139,10 @@ _CASE = """
             return result
 """
 
-ndarray, asarray = np.ndarray, np.asarray
+_NAMES: dict[str, Any] = {
+    x.__name__: x for x in (Tensor, OpNode, View, wrap, np.ndarray, np.asarray)
+}
+_NAMES |= {"mode": mode, "observers": observers, "quiet": QUIET.copy}
 
 
 def _unrolled_derivatives(plan: Plan) -> Callable[..., Any]:
@@ -157,8 +166,8 @@ def _tuple(items: list[str]) -> str:
     return f"({''.join(f'{item}, ' for item in items)})"
 
 
-def _define(source: str, names: dict[str, Any]) -> Any:
-    defined: dict[str, Any] = {}
+def _define(source: str, names: dict[str, Any]) -> Callable[..., Any]:
+    defined: dict[str, Callable[..., Any]] = {}
     exec(compile(source, "<tinygrad_edu.shortcuts>", "exec"), names, defined)
     return defined["unrolled"]
 

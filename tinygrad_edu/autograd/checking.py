@@ -36,7 +36,9 @@ def gradcheck(
     inputs = as_tuple(inputs)
     checked = {i: x for i, x in enumerate(inputs) if isinstance(x, Tensor) and x.requires_grad}
     if not checked:
-        raise ValueError("gradcheck: no input has requires_grad=True, so there is nothing to check.")
+        raise ValueError(
+            "gradcheck: no input has requires_grad=True, so there is nothing to check."
+        )
     if any(x.dtype is not dtypes.float64 for x in checked.values()):
         warnings.warn("gradcheck needs float64 inputs to be reliable. Use .double().", stacklevel=3)
 
@@ -79,7 +81,9 @@ def gradgradcheck(
         return [y for y in as_tuple(func(*inputs)) if isinstance(y, Tensor) and y.requires_grad]
 
     def gradients(*args: Any) -> tuple[Tensor, ...]:
-        return grad(outputs(), checked, args[len(inputs) :], create_graph=True, materialize_grads=True)
+        return grad(
+            outputs(), checked, args[len(inputs) :], create_graph=True, materialize_grads=True
+        )
 
     if grad_outputs is None:
         generator = Generator()  # Its own, so that the user's random numbers stay as they were.
@@ -87,7 +91,9 @@ def gradgradcheck(
         grad_outputs = [(draw + 0.5).detach().requires_grad_() for draw in draws]
     args = (*inputs, *as_tuple(grad_outputs))
     try:
-        return gradcheck(gradients, args, eps=eps, atol=atol, rtol=rtol, raise_exception=raise_exception)
+        return gradcheck(
+            gradients, args, eps=eps, atol=atol, rtol=rtol, raise_exception=raise_exception
+        )
     except GradcheckError as error:
         raise GradcheckError(
             f"gradgradcheck: a second derivative is wrong. Below, output k is the k-th gradient, "

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from ..core.errors import changed_error, spent_error
 from ..core.graph import Array, Node
 from ..core.modes import mode, no_grad
-from ..core.errors import changed_error, spent_error
 from ..core.primitives import owned
 from ..core.storage import checksum, now
-from ..core.tensor import Tensor, wrap
+from ..core.tensor import Tensor, raw, wrap
 from ..core.writes import check_writable, rewire
-from .gradients import as_tuple
 
 
 class FunctionCtx:
@@ -84,7 +83,9 @@ class Function:
                 cls.setup_context(ctx, inputs, result)
         if not (mode.recording and any(ctx.needs_input_grad)):
             return result
-        outputs = _record(cls, ctx, inputs, nodes, result if isinstance(result, tuple) else (result,))
+        outputs = _record(
+            cls, ctx, inputs, nodes, result if isinstance(result, tuple) else (result,)
+        )
         return outputs if isinstance(result, tuple) else outputs[0]
 
 
@@ -173,7 +174,11 @@ class _Call(Node):
     __slots__ = ("function", "inputs", "outputs", "saved", "saved_at", "stashed")
 
     def __init__(
-        self, function: type[Function], ctx: FunctionCtx, nodes: list[Node | None], results: tuple[Any, ...]
+        self,
+        function: type[Function],
+        ctx: FunctionCtx,
+        nodes: list[Node | None],
+        results: tuple[Any, ...],
     ) -> None:
         super().__init__(f"{function.__name__}Backward", _Gradients, [n for n in nodes if n], ctx)
         self.function = function
@@ -183,21 +188,25 @@ class _Call(Node):
         ]
 
     def save(self, numbers: dict[int, int], places: dict[int, Node | None]) -> None:
-        """Take the tensors off `ctx`. A saved output is known by its number, to avoid a cycle."""
+        """Take the tensors off `ctx`. A saved output goes by its number, to avoid a cycle."""
         self.saved = [
             None
             if x is None
-            else (x._storage.keep(x._array), x._storage, numbers.get(id(x), places.get(id(x), x.node)))
+            else (
+                x._storage.keep(x._array),
+                x._storage,
+                numbers.get(id(x), places.get(id(x), x.node)),
+            )
             for x in self.memory._to_save
         ]
         self.saved_at = now()
         self.memory._to_save = self.memory._dirty = self.memory._constant = ()
-        self.stashed = [(array, checksum(array)) for array in _arrays_in(vars(self.memory))]
+        self.stashed = [(x, checksum(raw(x))) for x in _arrays_in(vars(self.memory))]
 
     def _restored(self) -> Iterator[Tensor | None]:
-        for array, total in self.stashed:
-            if checksum(array) != total:
-                raise changed_error(self.function.__name__, array.shape)
+        for x, total in self.stashed:
+            if checksum(raw(x)) != total:
+                raise changed_error(self.function.__name__, tuple(x.shape))
         for entry in self.saved:
             if entry is None:
                 yield None
@@ -218,10 +227,13 @@ class _Call(Node):
         grads = [self._incoming(grad.get(i), i, ctx._materialize) for i in range(len(self.outputs))]
         ctx._to_save = tuple(self._restored())
         try:
-            results = as_tuple(self.function.backward(ctx, *grads))
+            results = self.function.backward(ctx, *grads)
         finally:
             ctx._to_save = ()
-        if len(results) < len(self.inputs) or any(x is not None for x in results[len(self.inputs) :]):
+        results = results if isinstance(results, (tuple, list)) else [results]
+        if len(results) < len(self.inputs) or any(
+            x is not None for x in results[len(self.inputs) :]
+        ):
             raise RuntimeError(
                 f"{name}.backward returned {len(results)} gradients, but forward took "
                 f"{len(self.inputs)} inputs. Return one for each, with None where there is none."
@@ -239,7 +251,7 @@ class _Call(Node):
         if grad is None:
             like = self.outputs[number]
             return wrap(np.zeros(*like)) if like and materialize else None
-        return owned(grad) if isinstance(grad, Tensor) else wrap(owned(grad))  # type: ignore[no-any-return]
+        return owned(grad) if isinstance(grad, Tensor) else wrap(owned(grad))
 
     def _outgoing(self, grad: object, number: int, edge: Node, create_graph: bool) -> Array:
         problem = f"{self.function.__name__}.backward returned, for input {number},"
@@ -255,10 +267,8 @@ class _Call(Node):
 
 
 def _arrays_in(value: Any) -> Iterator[Any]:
-    """The arrays kept as plain attributes of `ctx`, which must not change before backward either."""
-    if isinstance(value, Tensor):
-        yield value._array
-    elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
+    """Arrays kept as plain attributes of `ctx`, which must not change before backward either."""
+    if isinstance(value, Tensor) or (isinstance(value, np.ndarray) and not value.dtype.hasobject):
         yield value
     elif isinstance(value, (list, tuple, dict)):
         for part in value.values() if isinstance(value, dict) else value:

@@ -14,10 +14,16 @@ Gradients = Tensor | Iterable[Tensor | None] | None
 
 
 def as_tuple(values: Any) -> tuple[Any, ...]:
-    return (values,) if isinstance(values, Tensor) or not isinstance(values, Iterable) else tuple(values)
+    return (
+        (values,)
+        if isinstance(values, Tensor) or not isinstance(values, Iterable)
+        else tuple(values)
+    )
 
 
-def _seeds(name: str, outputs: Tensors, grads: Gradients, create_graph: bool) -> list[tuple[Node, Array]]:
+def _seeds(
+    name: str, outputs: Tensors, grads: Gradients, create_graph: bool
+) -> list[tuple[Node, Array]]:
     outputs = as_tuple(outputs)
     require_tensors(name, *outputs)
     grads = (None,) * len(outputs) if grads is None else as_tuple(grads)
@@ -62,7 +68,13 @@ def grad(
     require_tensors("grad", *inputs)
     nodes = [x._tracked_node(f"grad, input {i}") for i, x in enumerate(inputs)]
     found: dict[Node, Tensor] = {}
-    run(_seeds("grad", outputs, grad_outputs, create_graph), retain_graph, create_graph, inputs, found)
+    run(
+        _seeds("grad", outputs, grad_outputs, create_graph),
+        retain_graph,
+        create_graph,
+        inputs,
+        found,
+    )
     results: list[Any] = [found.get(node) for node in nodes]
     for i, x in enumerate(inputs):
         if results[i] is None and materialize_grads:

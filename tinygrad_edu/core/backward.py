@@ -11,7 +11,7 @@ from .graph import Array, Leaf, Node, Patch, topological_order
 from .modes import mode
 from .primitives import add_at, cast, owned, sum_to
 from .storage import now
-from .tensor import Tensor, wrap
+from .tensor import Tensor, raw, wrap
 
 
 @np.errstate(all="ignore")  # Overflow gives inf and 0/0 gives NaN, quietly.
@@ -24,7 +24,7 @@ def propagate(
 ) -> None:
     """Send gradients back from the nodes at which they arrive, into the leaves' `.grad`.
 
-    With `targets`, go only where that leads to one. With `found`, put their gradients there instead.
+    With `targets`, go only where that leads to one. With `found`, put their gradients in it.
 
     Nodes run youngest first. Whatever uses a value is younger than the value, so when a node's
     turn comes its gradient is complete: this is a reverse topological order.
@@ -82,7 +82,7 @@ def _fit(grad: Array, node: Node) -> Array:
     if type(grad) is Patch:
         zeros = np.zeros(node.shape, node.dtype)
         return add_at(grad.values, wrap(zeros) if mode.recording else zeros, *grad.key)
-    array = grad._array if isinstance(grad, Tensor) else grad
+    array = raw(grad)
     if array.shape != node.shape:
         grad = sum_to(grad, node.shape)  # Broadcasting used each element several times.
     return grad if array.dtype == node.dtype else cast(grad, node.dtype)
@@ -99,9 +99,14 @@ def _add(total: Array, grad: Array, node: Node) -> Array:
 
 def _for_user(grad: Array, node: Node) -> Tensor:
     """The gradient as a tensor with memory of its own."""
-    if type(node) is Leaf and type(grad) is ndarray and grad.base is None and grad.flags.c_contiguous:
+    if (
+        type(node) is Leaf
+        and type(grad) is ndarray
+        and grad.base is None
+        and grad.flags.c_contiguous
+    ):
         return wrap(grad)  # A rule made it, and it goes no further.
-    return owned(grad) if isinstance(grad, Tensor) else wrap(np.array(grad, order="C"))  # type: ignore[no-any-return]
+    return owned(grad) if isinstance(grad, Tensor) else wrap(np.array(grad, order="C"))
 
 
 def _accumulate(node: Node, grad: Array) -> None:
@@ -115,7 +120,9 @@ def _accumulate(node: Node, grad: Array) -> None:
     elif tensor._grad is None:
         tensor._grad = _for_user(grad, node)
         tensor._grad._storage.grad_of = node.owner
-    elif mode.recording or tensor._grad._node is not None or not tensor._grad._array.flags.writeable:
+    elif (
+        mode.recording or tensor._grad._node is not None or not tensor._grad._array.flags.writeable
+    ):
         tensor.grad = tensor._grad + _for_user(grad, node)
     else:
         tensor._grad._array += grad

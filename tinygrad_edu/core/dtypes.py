@@ -19,7 +19,9 @@ class dtype:
         return f"torch.{self.name}"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return of_numpy, (self.numpy,)  # A copy must be the same object: dtypes compare by identity.
+        return of_numpy, (
+            self.numpy,
+        )  # A copy must be the same object: dtypes compare by identity.
 
 
 DTYPES: dict[np.dtype[Any], dtype] = {}

@@ -15,7 +15,7 @@ Array: TypeAlias = Annotated[Any, "a NumPy array, or a Tensor under create_graph
 
 
 class Patch(NamedTuple):
-    """A gradient that is zero except at `key`. Indexing sends these back instead of whole arrays."""
+    """A gradient that is zero except at `key`. Indexing sends these, not whole arrays."""
 
     values: Array
     key: tuple[Any, ...]
@@ -24,7 +24,17 @@ class Patch(NamedTuple):
 class Node:
     """One step of the backward pass: what `tensor.grad_fn` returns."""
 
-    __slots__ = ("__weakref__", "dtype", "edges", "hooks", "label", "memory", "owner", "shape", "time")
+    __slots__ = (
+        "__weakref__",
+        "dtype",
+        "edges",
+        "hooks",
+        "label",
+        "memory",
+        "owner",
+        "shape",
+        "time",
+    )
 
     def __init__(self, label: str, result: Any, edges: Sequence["Node"], memory: Any) -> None:
         self.label = label
@@ -34,7 +44,9 @@ class Node:
         self.dtype = result.dtype
         self.time = now()  # A node is always younger than its inputs.
         self.hooks: dict[int, Callable[..., Any]] | None = None
-        self.owner: weakref.ref[Any] | None = None  # The tensor that wants this gradient in `.grad`.
+        self.owner: weakref.ref[Any] | None = (
+            None  # The tensor that wants this gradient in `.grad`.
+        )
 
     def backward(
         self, grad: Array, needed: Container["Node"] | None, retain_graph: bool, create_graph: bool

@@ -4,7 +4,7 @@ import functools
 import inspect
 import threading
 from collections.abc import Callable, Generator
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,6 +35,10 @@ class _Switch:
     recording: bool
     inference: bool | None = None  # None leaves it as it is.
 
+    @overload
+    def __new__(cls, mode: bool = True) -> Self: ...
+    @overload
+    def __new__(cls, mode: Callable[..., Any]) -> Any: ...
     def __new__(cls, mode: Any = None) -> Any:
         # `@no_grad` without parentheses arrives here with the function.
         return cls()(mode) if callable(mode) else super().__new__(cls)
@@ -43,7 +47,10 @@ class _Switch:
         mode.outer.append((mode.recording, mode.inference))
         if self.inference is not None:
             mode.inference = self.inference
-        mode.recording = self.recording and not mode.inference
+        self._set(self.recording)
+
+    def _set(self, recording: bool) -> None:
+        mode.recording = recording and not mode.inference
 
     def __exit__(self, *error: object) -> None:
         mode.recording, mode.inference = mode.outer.pop()
@@ -90,9 +97,9 @@ class inference_mode(_Switch):
 class set_grad_enabled(_Switch):
     """Switch recording on or off: from now on, for a `with` block, or for a function."""
 
-    def __init__(self, enabled: bool) -> None:
-        self.recording, self._before = enabled, [mode.recording]
-        mode.recording = enabled and not mode.inference
+    def __init__(self, mode: bool) -> None:
+        self.recording, self._before = mode, [is_grad_enabled()]
+        self._set(mode)
 
     def _undo_plain_call(self) -> None:
         if self._before:

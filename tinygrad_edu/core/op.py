@@ -29,7 +29,7 @@ from .graph import Array
 from .modes import mode
 from .promotion import Policy, as_operand
 from .record import Plan, parameter_names, record, roles
-from .tensor import Tensor, wrap
+from .tensor import Tensor, raw, wrap
 from .views import View
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -53,7 +53,9 @@ class Op:
         self.operands = sum(forward.__annotations__[name] is Array for name in self.parameters)
         self.rules: dict[str, Callable[..., Array]] = {}
         self.undo: Callable[..., Tensor] | None = None
-        self.diagnose: Callable[..., Exception | None] = functools.partial(broadcast_error, self.name)
+        self.diagnose: Callable[..., Exception | None] = functools.partial(
+            broadcast_error, self.name
+        )
         self.in_place = False
         self.plan = functools.lru_cache(maxsize=32)(functools.partial(Plan, self))
         self.apply = self.run  # `tinygrad_edu.shortcuts` puts an unrolled `run` here.
@@ -93,7 +95,9 @@ class Op:
         """Run the op on tensors, after converting them to one dtype."""
         if self.promote is None:
             return self._run(args)
-        operands = self.promote(self.name, [as_operand(self.name, x) for x in args[: self.operands]])
+        operands = self.promote(
+            self.name, [as_operand(self.name, x) for x in args[: self.operands]]
+        )
         options = args[self.operands :]
         if self.rules and any(getattr(x, "dtype", None) is dtypes.float16 for x in operands):
             # float16 overflows early and NumPy is slow at it: work in float32 and round once.
@@ -103,7 +107,7 @@ class Op:
 
     def _run(self, args: tuple[Any, ...]) -> Tensor:
         """Compute the result, and add it to the graph."""
-        values = [x._array if isinstance(x, Tensor) else x for x in args]
+        values = [raw(x) for x in args]
         try:
             result = wrap(np.asarray(QUIET.copy().run(self.forward, *values)))
         except (ValueError, TypeError) as error:

@@ -8,7 +8,7 @@ from .. import kernels
 from .graph import Array, Patch
 from .op import op
 from .promotion import common
-from .tensor import Tensor, wrap
+from .tensor import Tensor, raw, wrap
 
 
 @op(label="CloneBackward0")
@@ -80,14 +80,11 @@ def put(value: Array, target: Array, *key: Any) -> Array:
     return target
 
 
-put.in_place = True
-
-
 @put.derivative("value")
 def _(grad: Array, *key: Any) -> Array:
     part = take(grad, *key)
     # Where an index repeats, only the last value stays, so only that one has any effect.
-    kept = kernels.last_writes(grad.shape, tuple(getattr(k, "_array", k) for k in key))
+    kept = kernels.last_writes(grad.shape, tuple(map(raw, key)))
     return part if kept is None else put(0, part, ~kept)
 
 
@@ -101,6 +98,9 @@ def add_at(value: Array, target: Array, *key: Any) -> Array:
     """`target[key] += value`, where a repeated index adds each time."""
     kernels.add_at(target, key, value)
     return target
+
+
+put.in_place = add_at.in_place = True
 
 
 @add_at.derivative("value")

@@ -58,7 +58,11 @@ class Plan:
         self.on_arrays = self.derivatives  # `tinygrad_edu.shortcuts` puts an unrolled one here.
 
     def derivatives(
-        self, grad: Array, saved: Sequence[Any], edges: Sequence[Node], needed: Container[Node] | None = None
+        self,
+        grad: Array,
+        saved: Sequence[Any],
+        edges: Sequence[Node],
+        needed: Container[Node] | None = None,
     ) -> Sequence[tuple[Node, Array]]:
         """Each edge, with its gradient."""
         return [
@@ -69,7 +73,7 @@ class Plan:
 
 
 def record(plan: Plan, args: tuple[Any, ...], result: Tensor) -> OpNode:
-    sources = (*args, result, getattr(args[0], "_array", result._array).shape)
+    sources: tuple[Any, ...] = (*args, result, getattr(args[0], "_array", result._array).shape)
     tensors = [sources[at] for at in plan.tensors]
     saved = [x._storage.keep(x._array) for x in tensors] + [sources[at] for at in plan.others]
     edges = [args[at]._node for at in plan.tracked]
@@ -106,7 +110,9 @@ class OpNode(Node):
         return plan.on_arrays(grad, saved, self.edges)
 
 
-def check_unchanged(name: str, time: int, arrays: Sequence[Any], storages: Sequence[Storage]) -> None:
+def check_unchanged(
+    name: str, time: int, arrays: Sequence[Any], storages: Sequence[Storage]
+) -> None:
     for array, storage in zip(arrays, storages, strict=False):
         if storage.changed_since(time, array):
             raise changed_error(name, array.shape)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 
 from .backward import propagate
+from .dtypes import DTYPES
 from .graph import Array, Node
 from .tensor import Tensor
 
@@ -12,6 +13,8 @@ from .tensor import Tensor
 # must not hold every step's graph, so only the latest few do.
 GRAPHS_REMEMBERED = 32
 _latest: deque[weakref.ref[Node]] = deque()
+
+_ONE = {dtype: dtype.type(1) for dtype in DTYPES}
 
 
 def backward(
@@ -40,7 +43,7 @@ def seed(name: str, output: Tensor, grad: Tensor | None, create_graph: bool) -> 
                 "Reduce it with sum() or mean(), or pass a gradient of the same shape."
             )
         if not (create_graph or array.ndim):
-            return node, array.dtype.type(1)
+            return node, _ONE[array.dtype]
         grad = output.new_ones(array.shape)
     elif isinstance(grad, Tensor):
         grad = grad.to(output.dtype)

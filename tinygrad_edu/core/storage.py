@@ -27,7 +27,7 @@ class Storage:
     grad_of: "weakref.ref[Any] | None" = None  # The tensor whose `.grad` lives here.
 
     def expose(self, array: Any) -> None:
-        """Note that NumPy is getting `array`. Nodes that hold it already will check the checksum."""
+        """Note that NumPy is getting `array`. Nodes that saved it earlier use the checksum."""
         if not self.exposed_at:
             self.written_before = self.touched_at
             self.touched_at = self.exposed_at = now()
@@ -57,7 +57,7 @@ class Storage:
 
 def checksum(array: Any) -> int:
     """A number that changes when any element does."""
-    return zlib.crc32(np.ascontiguousarray(array.ravel("K")))
+    return zlib.crc32(np.ascontiguousarray(array.ravel("K")).data)
 
 
 def _whole(array: Any) -> Any:

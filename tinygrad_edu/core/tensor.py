@@ -103,10 +103,10 @@ class Tensor(TensorMethods):
     def grad(self, grad: Tensor | None) -> None:
         if grad is not None and grad is not self._grad:
             self._check_fits_as_grad(grad, ".grad")
-            other = grad._storage.grad_of and grad._storage.grad_of()
-            if other is not None and other._grad is not None:
-                if other is not self and other._grad._storage is grad._storage:
-                    grad = grad.clone()  # Or accumulating into one would change the other.
+            other: Any = grad._storage.grad_of and grad._storage.grad_of()
+            taken = other is not None and other is not self and other._grad is not None
+            if taken and other._grad._storage is grad._storage:
+                grad = grad.clone()  # Or accumulating into one would change the other.
             grad._storage.grad_of = weakref.ref(self)
         self._grad = grad
 
@@ -196,6 +196,11 @@ def wrap(array: Any, node: Node | None = None, storage: Storage | None = None) -
 
 
 _new = object.__new__
+
+
+def raw(x: Any) -> Any:
+    """A tensor's array. Anything else is returned as it is."""
+    return x._array if isinstance(x, Tensor) else x
 
 
 def from_numpy(ndarray: NDArray[Any]) -> Tensor:

@@ -27,7 +27,9 @@ def assign(name: str, target: Tensor, value: Tensor, *key: Any) -> Tensor:
     return target
 
 
-def update(name: str, function: Callable[..., Tensor], target: Tensor, *args: Any, **named: Any) -> Tensor:
+def update(
+    name: str, function: Callable[..., Tensor], target: Tensor, *args: Any, **named: Any
+) -> Tensor:
     """Replace the target's values with `function(target, *args)`."""
     recorded = check_writable(name, target, *args, *named.values())
     operands = (target, *args)
@@ -46,7 +48,7 @@ def update(name: str, function: Callable[..., Tensor], target: Tensor, *args: An
 
 def rewire(target: Tensor, changed: Tensor) -> None:
     """Record that `target` now has the history of `changed`, and so has that part of its root."""
-    for _, view, target in lineage(target):  # noqa: B020, PLR1704
+    for _, view, target in lineage(target):  # noqa: B020
         changed = view.op.undo(target, changed, *view.options)  # type: ignore[misc]
     target._move_to(changed._node)
     target._storage.rewired_at = now()

@@ -32,7 +32,9 @@ class _Listed(Module):
     @overload
     def __getitem__(self, index: slice) -> Self: ...
     def __getitem__(self, index: int | slice) -> Any:
-        return self._slice(index) if isinstance(index, slice) else self._modules[self._name_at(index)]
+        return (
+            self._slice(index) if isinstance(index, slice) else self._modules[self._name_at(index)]
+        )
 
     def __setitem__(self, index: int, module: Module) -> None:
         self.add_module(self._name_at(index), module)
@@ -89,8 +91,9 @@ class Sequential(_Listed):
             self.extend(modules)  # type: ignore[arg-type]
 
     def forward(self, input: Any) -> Any:
+        module: Any
         for module in self._modules.values():
-            input = module(input)  # type: ignore[misc]
+            input = module.forward(input) if module._plain_call else module(input)
         return input
 
     def _slice(self, index: slice) -> Self:

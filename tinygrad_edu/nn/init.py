@@ -37,7 +37,9 @@ def eye_(tensor: Tensor) -> Tensor:
     return tensor
 
 
-def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None) -> Tensor:
+def uniform_(
+    tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
+) -> Tensor:
     """Uniform from `a` to `b`."""
     tensor.detach().uniform_(a, b, generator=generator)
     return tensor
@@ -56,7 +58,9 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     if nonlinearity == "leaky_relu":
         return math.sqrt(2 / (1 + (0.01 if param is None else param) ** 2))
     if nonlinearity not in _GAINS:
-        raise ValueError(f"No gain is known for {nonlinearity!r}. Try one of: leaky_relu, {', '.join(_GAINS)}.")
+        raise ValueError(
+            f"No gain is known for {nonlinearity!r}. Try one of: leaky_relu, {', '.join(_GAINS)}."
+        )
     return _GAINS[nonlinearity]
 
 
@@ -86,7 +90,9 @@ def _uniform_with_std(tensor: Tensor, std: float, generator: Generator | None) -
     return uniform_(tensor, -math.sqrt(3) * std, math.sqrt(3) * std, generator)
 
 
-def xavier_uniform_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
+def xavier_uniform_(
+    tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
+) -> Tensor:
     """Uniform with variance 2 / (fan_in + fan_out): suits tanh and sigmoid."""
     return _uniform_with_std(tensor, _xavier_std(tensor, gain), generator)
 

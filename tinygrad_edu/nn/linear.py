@@ -30,7 +30,9 @@ class Linear(Module):
         super().__init__()
         self.in_features, self.out_features = in_features, out_features
         self.weight = Parameter(empty(out_features, in_features, device=device, dtype=dtype))
-        self.register_parameter("bias", Parameter(self.weight.new_empty(out_features)) if bias else None)
+        self.register_parameter(
+            "bias", Parameter(self.weight.new_empty(out_features)) if bias else None
+        )
         self.reset_parameters()
 
     def reset_parameters(self) -> None:

@@ -23,11 +23,15 @@ class Module:
     _buffers: dict[str, Tensor | None]
     _modules: dict[str, Module | None]
     _unsaved_buffers: set[str]
+    _plain_call: bool  # Whether calling the module does nothing but call `forward`.
 
     def __init__(self) -> None:
-        vars(self).update(
-            training=True, _parameters={}, _buffers={}, _modules={}, _unsaved_buffers=set()
+        plain = type(self).__call__ is Module.__call__
+        members: dict[str, Any] = dict(
+            _parameters={}, _buffers={}, _modules={}, _unsaved_buffers=set()
         )
+        for name, value in dict(training=True, _plain_call=plain, **members).items():
+            object.__setattr__(self, name, value)
 
     if TYPE_CHECKING:
         forward: Callable[..., Any]
@@ -47,7 +51,8 @@ class Module:
     def __setattr__(self, name: str, value: Any) -> None:
         kinds = (("_parameters", Parameter), ("_modules", Module), ("_buffers", Tensor))
         if isinstance(value, (Parameter, Module)):
-            return self._register(*kinds[isinstance(value, Module)], name, value)
+            registry, kind = kinds[isinstance(value, Module)]
+            return self._register(registry, kind, name, value)
         for registry, kind in kinds:
             if name in vars(self).get(registry, ()):
                 return self._register(registry, kind, name, value)

@@ -45,7 +45,9 @@ def load(model: Module, given: Mapping[str, Tensor], strict: bool) -> Keys:
     problems = [f"{name}: {why}" for name in shared if (why := _misfit(own[name], given[name]))]
     if strict:
         kinds = zip(("Missing", "Unexpected"), keys, strict=True)
-        problems += [f"{kind} keys: {', '.join(map(repr, names))}." for kind, names in kinds if names]
+        problems += [
+            f"{kind} keys: {', '.join(map(repr, names))}." for kind, names in kinds if names
+        ]
     if problems:
         raise RuntimeError(
             f"load_state_dict: the state does not fit this {type(model).__name__}. Build the model "

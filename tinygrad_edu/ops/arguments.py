@@ -75,7 +75,8 @@ def many_dims(name: str, x: Tensor, dim: Dims) -> tuple[int, ...]:
     """The dims to reduce, in order. None and () both mean all of them."""
     if dim is None or (isinstance(dim, (tuple, list)) and not dim):
         return tuple(range(x._array.ndim))
-    dims = [one_dim(name, x, d) for d in (dim if isinstance(dim, (tuple, list)) else [dim])]
+    listed: Any = dim if isinstance(dim, (tuple, list)) else [dim]
+    dims = [one_dim(name, x, d) for d in listed]
     if len(set(dims)) < len(dims):
         raise RuntimeError(f"{name}: {dim} names the same dim twice.")
     return tuple(sorted(dims)) if x._array.ndim else ()

@@ -121,10 +121,10 @@ def sub(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
 
 
 def _scaled(name: str, input: Operand, other: Operand, alpha: Number) -> Operand:
-    other = as_operand(name, other)
-    if not isinstance(other, Tensor):
-        return other * alpha
-    return other.to(result_type(as_operand(name, input), other)) * alpha
+    operand: Operand = as_operand(name, other)
+    if isinstance(operand, Tensor):
+        operand = operand.to(result_type(as_operand(name, input), operand))
+    return operand * alpha
 
 
 def mul(input: Operand, other: Operand) -> Tensor:

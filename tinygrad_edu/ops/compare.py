@@ -14,6 +14,8 @@ from .arguments import Operand, public, require_tensors
 
 __all__ = [
     "allclose",
+    "clamp",
+    "clip",
     "eq",
     "equal",
     "ge",
@@ -206,3 +208,47 @@ def _(grad: Array, input: Array, other: Array) -> Array:
 def _share(grad: Array, lost: Array, tied: Array) -> Array:
     """The winner takes the gradient, and a tie splits it."""
     return only_where(choose(grad / 2, grad, tied), ~lost)
+
+
+@public
+def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
+    """Each element, moved into the range from `min` to `max`. Only those inside get a gradient."""
+    if min is None and max is None:
+        raise RuntimeError("clamp: give a min, a max, or both.")
+    result = input if min is None else _at_least(input, min)
+    result = result if max is None else _at_most(result, max)
+    by_tensor = isinstance(min, Tensor) or isinstance(max, Tensor)
+    return labelled(result, "ClampBackward0" if by_tensor else "ClampBackward1")
+
+
+clip = clamp
+
+
+@op(promote=common)
+def _at_least(x: Array, limit: Array) -> Array:
+    return np.maximum(x, limit)
+
+
+@_at_least.derivative("x")
+def _(grad: Array, x: Array, limit: Array) -> Array:
+    return only_where(grad, x >= limit)
+
+
+@_at_least.derivative("limit")
+def _(grad: Array, x: Array, limit: Array) -> Array:
+    return only_where(grad, x < limit)
+
+
+@op(promote=common)
+def _at_most(x: Array, limit: Array) -> Array:
+    return np.minimum(x, limit)
+
+
+@_at_most.derivative("x")
+def _(grad: Array, x: Array, limit: Array) -> Array:
+    return only_where(grad, x <= limit)
+
+
+@_at_most.derivative("limit")
+def _(grad: Array, x: Array, limit: Array) -> Array:
+    return only_where(grad, x > limit)

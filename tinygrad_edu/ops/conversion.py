@@ -26,7 +26,9 @@ def requested_dtype(*args: Any, dtype: Any = None, device: Any = None) -> dtypes
     return None if dtype is None else dtypes.as_dtype("to", dtype)
 
 
-def to(input: Tensor, *args: Any, non_blocking: bool = False, copy: bool = False, **named: Any) -> Tensor:
+def to(
+    input: Tensor, *args: Any, non_blocking: bool = False, copy: bool = False, **named: Any
+) -> Tensor:
     """The tensor in another dtype, or itself if it has that dtype already."""
     dtype = requested_dtype(*args, **named)
     if dtype is None or dtype.numpy == input._array.dtype:

@@ -74,7 +74,9 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     """A tensor with a copy of `data`: a number, nested lists of numbers, or an array."""
     found: set[dtypes.dtype] = set()
     data = _numbers(data, found)
-    dtype = chosen_dtype("tensor", options, functools.reduce(promote_types, found) if found else None)
+    dtype = chosen_dtype(
+        "tensor", options, functools.reduce(promote_types, found) if found else None
+    )
     try:
         return finish(QUIET.copy().run(np.array, data, dtype, order="C"), options)
     except OverflowError as error:

@@ -118,7 +118,7 @@ def _(grad: Array) -> Array:
 @op(promote=common)
 def sign(x: Array) -> Array:
     """-1, 0 or 1."""
-    return np.sign(x)
+    return x.copy() if x.dtype == bool else kernels.masked(np.sign(x), x == x)  # NaN gives 0.
 
 
 @sign.derivative("x")

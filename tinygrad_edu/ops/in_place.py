@@ -23,7 +23,7 @@ def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return method
 
 
-def reshaping_in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def reshaping_in_place(function: Callable[..., Tensor], label: str) -> Callable[..., Tensor]:
     """From `unsqueeze`, make `unsqueeze_`: the tensor becomes a view of its former self."""
 
     def method(input: Tensor, *args: Any, **options: Any) -> Tensor:
@@ -35,7 +35,7 @@ def reshaping_in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]
         former._view = input._view
         view = function(former, *args, **options)
         input._array, input._view = view._array, view._view
-        input._move_to(view._node)
+        input._move_to(labelled(view, label)._node)
         return input
 
     method.__doc__ = f"`{function.__name__}`, in place."
@@ -64,7 +64,9 @@ def fill_(input: Tensor, value: Operand) -> Tensor:
     if not isinstance(value, Tensor):
         value = input.new_full((), value)
     elif value.ndim:
-        raise RuntimeError(f"fill_: needs one value, but got shape {value._array.shape}. Use copy_.")
+        raise RuntimeError(
+            f"fill_: needs one value, but got shape {value._array.shape}. Use copy_."
+        )
     return overwrite("fill_", input, value, "FillBackward2")
 
 

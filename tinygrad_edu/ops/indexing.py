@@ -47,7 +47,7 @@ def along(dim: int, index: Any) -> Key:
 
 def take_along(x: Tensor, dim: int, index: Tensor) -> Tensor:
     """`x[i, index[i, j, k], k]` for dim 1, and so on. `index` may also lack that dim."""
-    grids: list[Any] = list(np.indices(index.shape, sparse=True))
+    grids: list[Any] = list(np.ix_(*map(np.arange, index.shape)))
     grids[dim : dim + (index.ndim == x.ndim)] = [index]
     return take(x, *grids)
 
@@ -135,12 +135,12 @@ def _entry(k: Any) -> Any:
         return _slice(k)
     if isinstance(k, np.ndarray):
         k = from_numpy(k)
-    elif not isinstance(k, (Tensor, str)):
+    elif not isinstance(k, Tensor):
         k = tensor(k)
         k = k if k.numel() else k.long()
-    if not isinstance(k, Tensor) or k.dtype.is_floating_point:
+    if k.dtype.is_floating_point:
         raise IndexError(
-            f"an index must be a whole number or a mask, not {getattr(k, 'dtype', 'text')}. "
+            f"an index must be a whole number or a mask, not {k.dtype}. "
             "Convert it with .long() or int()"
         )
     if k.dtype is dtypes.uint8:  # PyTorch's old type for masks.

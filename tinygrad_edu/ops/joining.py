@@ -37,7 +37,11 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -> 
     dim, first = one_dim("cat", parts[0], dim if axis is None else axis), parts[0]._array.shape
     for x in parts:
         shape = x._array.shape
-        if (len(shape), shape[:dim], shape[dim + 1 :]) != (len(first), first[:dim], first[dim + 1 :]):
+        if (len(shape), shape[:dim], shape[dim + 1 :]) != (
+            len(first),
+            first[:dim],
+            first[dim + 1 :],
+        ):
             raise RuntimeError(
                 f"cat: shapes {first} and {shape} must be equal except in dim {dim}. "
                 "Join along another dim, or reshape one of them."

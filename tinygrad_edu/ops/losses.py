@@ -75,7 +75,10 @@ def _(grad: Array, p: Array, shape: Shape, reduction: str) -> Array:
 @binary_cross_entropy.on_error
 def _(p: Array, target: Array, reduction: str) -> RuntimeError:
     if np.isnan(p).any():
-        what, fix = "the prediction holds NaN", "Training may have diverged: lower the learning rate."
+        what, fix = (
+            "the prediction holds NaN",
+            "Training may have diverged: lower the learning rate.",
+        )
     elif p.min() < 0 or p.max() > 1:
         what = f"the prediction goes from {p.min():g} to {p.max():g}"
         fix = "End the model with a sigmoid, or use binary_cross_entropy_with_logits."

@@ -80,7 +80,9 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     if len(b) <= 2:  # One big product is faster than many small ones.
         result = _matmul(_as_rows(input), right).reshape(*a[:-1], *b[1:])
     else:
-        result = _matmul(input, right) if len(a) > 1 else _matmul(_as_rows(input), right).squeeze(-2)
+        result = (
+            _matmul(input, right) if len(a) > 1 else _matmul(_as_rows(input), right).squeeze(-2)
+        )
     return _fresh(result, _MATMUL_LABELS.get((len(a), len(b)), "UnsafeViewBackward0"))
 
 

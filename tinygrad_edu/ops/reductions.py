@@ -13,7 +13,7 @@ from ..core.graph import Array
 from ..core.op import Op, labelled, op
 from ..core.primitives import broadcast, cast, sum_to
 from ..core.promotion import common
-from ..core.tensor import Tensor
+from ..core.tensor import Tensor, raw
 from .arguments import Dims, many_dims, one_dim, public
 from .compare import maximum, minimum, only_where
 from .indexing import take_along
@@ -68,7 +68,7 @@ def _amin(x: Array, dims: Shape, keepdim: bool) -> Array:
 @_amin.derivative("x")
 def _(grad: Array, x: Array, out: Array, shape: Shape, dims: Shape) -> Array:
     winners = (x == realign(out, shape, dims)) | (x != x)  # NaN wins, and equals nothing.
-    ties = sum_to(cast(winners, getattr(x, "_array", x).dtype), reduced(shape, dims, True))
+    ties = sum_to(cast(winners, raw(x).dtype), reduced(shape, dims, True))
     return only_where(realign(grad, shape, dims) / ties, winners)
 
 

@@ -44,13 +44,17 @@ def randn(
 
 
 @public
-def rand_like(input: Tensor, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
+def rand_like(
+    input: Tensor, generator: Generator | None = None, **options: Unpack[Options]
+) -> Tensor:
     """`rand`, with the shape and dtype of `input`."""
     return rand(input.shape, generator=generator, **like(input, options))
 
 
 @public
-def randn_like(input: Tensor, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
+def randn_like(
+    input: Tensor, generator: Generator | None = None, **options: Unpack[Options]
+) -> Tensor:
     """`randn`, with the shape and dtype of `input`."""
     return randn(input.shape, generator=generator, **like(input, options))
 
@@ -96,7 +100,9 @@ def uniform_(
     # PyTorch fills in memory order.
     order = sorted(range(array.ndim), key=lambda d: -array.strides[d])
     values = (generator or default_generator).uniform(array.transpose(order).shape, dtype, a, to)
-    return overwrite("uniform_", input, wrap(values.transpose(np.argsort(order))), "UniformBackward0")
+    return overwrite(
+        "uniform_", input, wrap(values.transpose(np.argsort(order))), "UniformBackward0"
+    )
 
 
 def normal_(

@@ -97,13 +97,16 @@ class Optimizer:
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Carry on from a `state_dict`. If it does not fit, nothing is changed."""
         saved = copy.deepcopy(state_dict)
-        have, got = ([len(g["params"]) for g in gs] for gs in (self.param_groups, saved["param_groups"]))
+        have, got = (
+            [len(g["params"]) for g in gs] for gs in (self.param_groups, saved["param_groups"])
+        )
         if have != got:
             raise ValueError(
                 f"load_state_dict: this optimizer's groups have {have} parameters and the saved "
                 f"one's have {got}. Build it as it was when the state was saved."
             )
-        groups, by_number = [], {}
+        groups: list[Group] = []
+        by_number: dict[Any, Tensor] = {}
         for own, group in zip(self.param_groups, saved["param_groups"], strict=True):
             by_number.update(zip(group["params"], own["params"], strict=True))
             groups.append({**own, **_options(group)})
@@ -116,7 +119,8 @@ class Optimizer:
 
     def __repr__(self) -> str:
         groups = [
-            f"\nParameter Group {i}\n" + "".join(f"    {k}: {v}\n" for k, v in sorted(_options(g).items()))
+            f"\nParameter Group {i}\n"
+            + "".join(f"    {k}: {v}\n" for k, v in sorted(_options(g).items()))
             for i, g in enumerate(self.param_groups)
         ]
         return f"{type(self).__name__} ({''.join(groups)})"

@@ -35,7 +35,11 @@ class SGD(Optimizer):
             raise ValueError("nesterov=True needs a momentum above 0, and no dampening.")
 
     def _update(self, group: Group) -> None:
-        maximize, momentum, decay = group["maximize"], group["momentum"], float(group["weight_decay"])
+        maximize, momentum, decay = (
+            group["maximize"],
+            group["momentum"],
+            float(group["weight_decay"]),
+        )
         lr = None
         for param in group["params"]:
             if param._grad is None:

@@ -16,7 +16,7 @@ REDUCTIONS = ("mean", "sum", "none")
 
 
 class ShapeError(RuntimeError, ValueError):
-    """The target does not fit the prediction. PyTorch's losses raise one base class or the other."""
+    """The target does not fit the prediction. PyTorch's losses raise either base class."""
 
 
 def reduce(values: Tensor, reduction: str) -> Tensor:
@@ -44,7 +44,9 @@ def paired(
     if exact:
         raise ShapeError(f"{problem}, and they must be equal. {_shape_fix(have, want)}")
     if math.prod(want) != math.prod(have):
-        warnings.warn(f"{problem}, so the target is repeated. {_shape_fix(have, want)}", stacklevel=3)
+        warnings.warn(
+            f"{problem}, so the target is repeated. {_shape_fix(have, want)}", stacklevel=3
+        )
     return input.reshape(both), target.expand(both)
 
 
@@ -111,7 +113,10 @@ def binary_cross_entropy_with_logits(
     if pos_weight is None:
         values = loss(input, target, "none")
     else:
-        if_one, if_zero = loss(input, ones_like(input), "none"), loss(input, zeros_like(input), "none")
+        if_one, if_zero = (
+            loss(input, ones_like(input), "none"),
+            loss(input, zeros_like(input), "none"),
+        )
         values = _weighted(name, target * if_one, pos_weight) + (1 - target) * if_zero
     values = values if weight is None else _weighted(name, values, weight)
     return labelled(reduce(values, reduction), loss.label)

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from steps import ENVIRONMENT
+from environment import ENVIRONMENT
 
 DATA = Path(__file__).resolve().parent.parent / "examples" / "data" / "concrete.csv"
 

@@ -7,18 +7,13 @@ Run nothing else meanwhile.
 import argparse
 import json
 import math
-import os
 import subprocess
 import sys
 import time
 from statistics import median
 
+from environment import ENVIRONMENT
 from workloads import BUILDERS, WORKLOADS
-
-# Where these are set, they hold NumPy to kernels for older processors.
-ENVIRONMENT = {
-    k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-}
 
 
 def measure(step, seconds=0.3):

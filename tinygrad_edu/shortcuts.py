@@ -19,9 +19,8 @@ from typing import Any
 
 import numpy as np
 
-from . import ops as ops  # So that every op is defined.
 from .core.modes import mode
-from .core.op import OPS, Op, observers
+from .core.op import Op, observers
 from .core.record import OpNode, Plan, roles
 from .core.tensor import Tensor, wrap
 from .core.views import View
@@ -172,5 +171,8 @@ def _define(source: str, names: dict[str, Any]) -> Callable[..., Any]:
     return defined["unrolled"]
 
 
-for _op in OPS.values():
-    Unroller(_op)
+def _first_call(op: Op, *args: Any) -> Tensor:
+    return Unroller(op).count_and_run(*args)
+
+
+Op.apply = _first_call

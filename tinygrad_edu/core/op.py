@@ -58,7 +58,6 @@ class Op:
         )
         self.in_place = False
         self.plan = functools.lru_cache(maxsize=32)(functools.partial(Plan, self))
-        self.apply = self.run  # `tinygrad_edu.shortcuts` puts an unrolled `run` here.
         OPS[self.name] = self
 
     def derivative(self, name: str) -> Callable[[Function], Function]:
@@ -104,6 +103,9 @@ class Op:
             operands = [x.float() if isinstance(x, Tensor) else x for x in operands]
             return labelled(self._run((*operands, *options)).half(), self.label)
         return self._run((*operands, *options))
+
+    # What callers use. `tinygrad_edu.shortcuts` replaces it with an unrolled `run`.
+    apply: Callable[..., Tensor] = run
 
     def _run(self, args: tuple[Any, ...]) -> Tensor:
         """Compute the result, and add it to the graph."""

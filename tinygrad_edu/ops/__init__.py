@@ -1,6 +1,5 @@
 """The operations on tensors, one family per file, each beside its derivative."""
 
-from . import losses
 from .arithmetic import *
 from .compare import *
 from .conversion import *

@@ -1,0 +1,76 @@
+"""The methods that make, fill, index and rearrange."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from .. import ops
+from ..core.tensor import Tensor
+from ..ops import creation, indexing, sampling, shapes
+from ..ops import in_place as writes
+from ..ops.arguments import Operand, Sizes
+from ..ops.creation import Options
+from ..ops.in_place import reshaping_in_place
+
+
+class Arranging:
+    # New tensors of the same dtype
+
+    def new_tensor(self: Any, data: Any, **options: Unpack[Options]) -> Tensor:
+        return ops.tensor(data, **creation.like(self, options))
+
+    def new_full(
+        self: Any, size: Sequence[builtins.int], fill_value: Operand, **options: Unpack[Options]
+    ) -> Tensor:
+        return ops.full(size, fill_value, **creation.like(self, options))
+
+    def new_zeros(self: Any, *size: Sizes, **options: Unpack[Options]) -> Tensor:
+        return ops.zeros(*size, **creation.like(self, options))
+
+    def new_ones(self: Any, *size: Sizes, **options: Unpack[Options]) -> Tensor:
+        return ops.ones(*size, **creation.like(self, options))
+
+    new_empty = new_zeros
+
+    # Taking another tensor's shape or dtype
+
+    def view_as(self: Any, other: Tensor) -> Tensor:
+        return shapes.view(self, other.shape)
+
+    def reshape_as(self: Any, other: Tensor) -> Tensor:
+        return shapes.reshape(self, other.shape)
+
+    def expand_as(self: Any, other: Tensor) -> Tensor:
+        return shapes.expand(self, other.shape)
+
+    # Ops
+
+    __getitem__ = indexing.getitem
+    __setitem__ = indexing.setitem
+    T = property(shapes.reverse_dims)
+    mT = property(shapes.transpose_matrices)
+    contiguous = shapes.contiguous
+    expand = shapes.expand
+    view = shapes.view
+    broadcast_to = ops.broadcast_to
+    clone = ops.clone
+    flatten = ops.flatten
+    permute = ops.permute
+    ravel = ops.ravel
+    reshape = ops.reshape
+    squeeze = ops.squeeze
+    t = ops.t
+    transpose = ops.transpose
+    unbind = ops.unbind
+    unsqueeze = ops.unsqueeze
+    copy_ = writes.copy_
+    fill_ = writes.fill_
+    zero_ = writes.zero_
+    normal_ = sampling.normal_
+    uniform_ = sampling.uniform_
+    squeeze_ = reshaping_in_place(ops.squeeze, "SqueezeBackward3")
+    t_ = reshaping_in_place(ops.t, "TBackward1")
+    transpose_ = reshaping_in_place(ops.transpose, "TransposeBackward1")
+    unsqueeze_ = reshaping_in_place(ops.unsqueeze, "UnsqueezeBackward1")

@@ -1,0 +1,131 @@
+"""What a tensor says about itself, and how it gets on with Python and NumPy."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterator
+from typing import Any, overload
+
+from .. import ops, printing
+from ..core import dtypes
+from ..core.op import labelled
+from ..core.start import backward
+from ..core.tensor import Tensor
+from ..devices import CPU
+from ..ops import conversion, creation
+from ..ops import in_place as writes
+from ..ops.arguments import Operand, Size, one_dim
+
+
+class Basics:
+    def __init__(self: Any, *args: Any) -> None:
+        """`Tensor(2, 3)` takes sizes and `Tensor([2, 3])` takes data. `tensor` is clearer."""
+        dtype = dtypes.get_default_dtype()
+        made = (
+            args[0]
+            if args and isinstance(args[0], Tensor)
+            else creation.construct("Tensor", dtype, args)
+        )
+        self._array, self._storage, self._node = made._array, made._storage, None
+        self._grad = self._view = None
+        if made.requires_grad:
+            alias = made[...]
+            self._node, self._view = alias._node, alias._view
+
+    # Facts about the tensor
+
+    device = CPU
+    is_cpu = True
+    is_cuda = False
+
+    @property
+    def shape(self: Any) -> Size:
+        return Size(self._array.shape)
+
+    @property
+    def ndim(self: Any) -> builtins.int:
+        return self._array.ndim  # type: ignore[no-any-return]
+
+    def dim(self) -> builtins.int:
+        return self.ndim
+
+    @overload
+    def size(self) -> Size: ...
+    @overload
+    def size(self, dim: builtins.int) -> builtins.int: ...
+    def size(self: Any, dim: builtins.int | None = None) -> Any:
+        if dim is not None and not self._array.ndim:
+            raise IndexError(f"size: a 0-d tensor has no dim {dim}.")
+        return self.shape if dim is None else self._array.shape[one_dim("size", self, dim)]
+
+    def numel(self: Any) -> builtins.int:
+        return self._array.size  # type: ignore[no-any-return]
+
+    def is_contiguous(self: Any) -> builtins.bool:
+        return self._array.flags.c_contiguous  # type: ignore[no-any-return]
+
+    def is_floating_point(self: Any) -> builtins.bool:
+        return self.dtype.is_floating_point  # type: ignore[no-any-return]
+
+    def data_ptr(self: Any) -> builtins.int:
+        """The address of the first element."""
+        return self._array.ctypes.data  # type: ignore[no-any-return]
+
+    @property
+    def retains_grad(self: Any) -> builtins.bool:
+        return self.grad_fn is not None and self.grad_fn.owner is not None
+
+    def __len__(self: Any) -> builtins.int:
+        if not self._array.ndim:
+            raise TypeError("A 0-d tensor has no len(). Use item() for its value.")
+        return len(self._array)
+
+    def __iter__(self: Any) -> Iterator[Tensor]:
+        if not self._array.ndim:
+            raise TypeError("A 0-d tensor cannot be looped over. Use item() for its value.")
+        return (labelled(self[i], "UnbindBackward0") for i in range(len(self._array)))
+
+    def __contains__(self: Any, value: Operand) -> builtins.bool:
+        return builtins.bool(ops.eq(self, value).any())
+
+    def type_as(self: Any, other: Tensor) -> Tensor:
+        return conversion.to(self, other.dtype)
+
+    def cpu(self: Any) -> Tensor:
+        return conversion.to(self, CPU)
+
+    def cuda(self: Any, *args: Any, **options: Any) -> Tensor:
+        return conversion.to(self, "cuda")
+
+    # Python, NumPy and copies
+
+    __array_priority__ = 1000  # So that `array * tensor` comes here, and stays in the graph.
+    __array__ = conversion.to_array
+    __array_wrap__ = conversion.from_ufunc
+    __bool__ = conversion.to_bool
+    __float__ = conversion.to_float
+    __int__ = conversion.to_int
+    __index__ = conversion.to_index
+    __copy__ = conversion.shallow_copy
+    __deepcopy__ = conversion.deep_copy
+    __reduce__ = conversion.reduce_for_pickle
+    __repr__ = printing.to_text
+    __format__ = printing.formatted
+    item = conversion.item
+    tolist = conversion.tolist
+    to = conversion.to
+    type = conversion.type_
+    half = conversion.converter(dtypes.float16)
+    float = conversion.converter(dtypes.float32)
+    double = conversion.converter(dtypes.float64)
+    byte = conversion.converter(dtypes.uint8)
+    char = conversion.converter(dtypes.int8)
+    short = conversion.converter(dtypes.int16)
+    int = conversion.converter(dtypes.int32)
+    long = conversion.converter(dtypes.int64)
+    bool = conversion.converter(dtypes.bool_)
+
+    # Autograd
+
+    backward = backward
+    detach_ = writes.detach_

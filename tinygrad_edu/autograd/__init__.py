@@ -1,15 +1,19 @@
 """Asking for gradients directly, defining your own ops, and checking them."""
 
 from ..core.modes import enable_grad, inference_mode, no_grad, set_grad_enabled
+from . import functional
 from .checking import GradcheckError, gradcheck, gradgradcheck
 from .function import Function
 from .gradients import backward, grad
+from .variable import Variable
 
 __all__ = [
     "Function",
     "GradcheckError",
+    "Variable",
     "backward",
     "enable_grad",
+    "functional",
     "grad",
     "gradcheck",
     "gradgradcheck",

@@ -100,7 +100,7 @@ def topological_order(roots: Sequence[Node]) -> list[Node]:
 class RemovableHandle:
     """Registers a hook; `remove()`, or the end of a `with` block, takes it off again."""
 
-    def __init__(self, hooks: dict[int, Any], hook: Callable[..., Any]) -> None:
+    def __init__(self, hooks: dict[int, Any], hook: Any) -> None:
         self._hooks, self.id = hooks, now()
         hooks[self.id] = hook
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import math
 from collections.abc import Iterator
 from typing import Any, overload
 
@@ -12,6 +13,7 @@ from ..core.op import labelled
 from ..core.start import backward
 from ..core.tensor import Tensor
 from ..devices import CPU
+from ..dtype_info import bfloat16, strided
 from ..ops import conversion, creation
 from ..ops import in_place as writes
 from ..ops.arguments import Operand, Size, one_dim
@@ -36,7 +38,8 @@ class Basics:
 
     device = CPU
     is_cpu = True
-    is_cuda = False
+    is_cuda = is_mps = is_meta = is_sparse = is_quantized = is_nested = False
+    layout = strided
 
     @property
     def shape(self: Any) -> Size:
@@ -60,6 +63,37 @@ class Basics:
 
     def numel(self: Any) -> builtins.int:
         return self._array.size  # type: ignore[no-any-return]
+
+    nelement = numel
+    ndimension = dim
+
+    def element_size(self: Any) -> builtins.int:
+        """The bytes in one element."""
+        return self._array.itemsize  # type: ignore[no-any-return]
+
+    itemsize = property(element_size)
+
+    @property
+    def nbytes(self) -> builtins.int:
+        return self.numel() * self.element_size()
+
+    def stride(self: Any, dim: builtins.int | None = None) -> Any:
+        """How many elements apart in memory the neighbours along each dim are."""
+        array = self._array
+        steps = [step // array.itemsize for step in array.strides]
+        if array.flags.c_contiguous:  # NumPy leaves the step of a dim of size 1 arbitrary.
+            steps = [math.prod(max(n, 1) for n in array.shape[d + 1 :]) for d in range(array.ndim)]
+        return tuple(steps) if dim is None else steps[one_dim("stride", self, dim)]
+
+    def is_complex(self) -> builtins.bool:
+        return False
+
+    def is_signed(self: Any) -> builtins.bool:
+        return self._array.dtype.kind in "if"
+
+    def get_device(self) -> builtins.int:
+        """-1, which stands for the CPU."""
+        return -1
 
     def is_contiguous(self: Any) -> builtins.bool:
         return self._array.flags.c_contiguous  # type: ignore[no-any-return]
@@ -94,6 +128,8 @@ class Basics:
     def cpu(self: Any) -> Tensor:
         return conversion.to(self, CPU)
 
+    pin_memory = cpu  # Pinning only speeds up copies to a GPU.
+
     def cuda(self: Any, *args: Any, **options: Any) -> Tensor:
         return conversion.to(self, "cuda")
 
@@ -117,6 +153,7 @@ class Basics:
     type = conversion.type_
     half = conversion.converter(dtypes.float16)
     float = conversion.converter(dtypes.float32)
+    bfloat16 = conversion.converter(bfloat16)
     double = conversion.converter(dtypes.float64)
     byte = conversion.converter(dtypes.uint8)
     char = conversion.converter(dtypes.int8)

@@ -2,9 +2,11 @@
 
 from . import functional as functional
 from . import init as init
+from . import utils as utils
 from .activations import *
 from .containers import *
 from .linear import *
 from .losses import *
 from .module import Module as Module
+from .parameter import Buffer as Buffer
 from .parameter import Parameter as Parameter

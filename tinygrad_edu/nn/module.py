@@ -2,36 +2,63 @@
 
 from __future__ import annotations
 
+import builtins
 import textwrap
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from ..core import dtypes
 from ..core.tensor import Tensor
+from ..dtype_info import bfloat16
 from ..ops.conversion import requested_dtype
 from . import state
-from .parameter import Parameter
+from .hooks import Hookable
+from .parameter import Buffer, Parameter
+
+_KINDS = ("_parameters", "_buffers", "_modules")
 
 
-class Module:
+class _Members(dict[str, Any]):
+    """A module's members of one kind, in order. Each is also a plain attribute, quick to read."""
+
+    def __init__(self, module: Module, members: Mapping[str, Any]) -> None:
+        super().__init__(members)
+        self._module = weakref.ref(module)
+
+    def __setitem__(self, name: str, member: Any) -> None:
+        super().__setitem__(name, member)
+        vars(self._module())[name] = member
+
+    def __delitem__(self, name: str) -> None:
+        super().__delitem__(name)
+        del vars(self._module())[name]
+
+    def pop(self, name: str, *default: Any) -> Any:
+        if name in self:
+            del vars(self._module())[name]
+        return super().pop(name, *default)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (), None, None, iter(self.items())  # The copy's module makes it its own.
+
+
+class Module(Hookable):
     """Assign parameters and other modules to `self` in `__init__`, and define `forward`."""
 
     training: bool
-    # Members are ordinary attributes, which are quick to read. These list them by kind, in order.
     _parameters: dict[str, Parameter | None]
     _buffers: dict[str, Tensor | None]
     _modules: dict[str, Module | None]
     _unsaved_buffers: set[str]
-    _plain_call: bool  # Whether calling the module does nothing but call `forward`.
 
     def __init__(self) -> None:
-        plain = type(self).__call__ is Module.__call__
-        members: dict[str, Any] = dict(
-            _parameters={}, _buffers={}, _modules={}, _unsaved_buffers=set()
-        )
-        for name, value in dict(training=True, _plain_call=plain, **members).items():
-            object.__setattr__(self, name, value)
+        self.__setstate__({"training": True, "_unsaved_buffers": set()})
+        super().__init__()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, **{kind: _Members(self, state.get(kind, {})) for kind in _KINDS})
 
     if TYPE_CHECKING:
         forward: Callable[..., Any]
@@ -43,8 +70,9 @@ class Module:
                 f"{type(self).__name__} has no forward method. Check its spelling and indentation."
             )
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.forward(*args, **kwargs)
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
     # Members
 
@@ -53,6 +81,8 @@ class Module:
         if isinstance(value, (Parameter, Module)):
             registry, kind = kinds[isinstance(value, Module)]
             return self._register(registry, kind, name, value)
+        if isinstance(value, Buffer):
+            return self.register_buffer(name, value.detach(), value.persistent)
         for registry, kind in kinds:
             if name in vars(self).get(registry, ()):
                 return self._register(registry, kind, name, value)
@@ -60,10 +90,10 @@ class Module:
 
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)
-        for registry in (self._parameters, self._buffers, self._modules):
-            registry.pop(name, None)
+        for kind in _KINDS:
+            dict.pop(vars(self)[kind], name, None)
 
-    def _register(self, registry: str, kind: type, name: str, value: Any) -> None:
+    def _register(self, registry: str, kind: builtins.type, name: str, value: Any) -> None:
         if registry not in vars(self):
             raise AttributeError(
                 f"Call super().__init__() first in {type(self).__name__}.__init__, "
@@ -75,11 +105,11 @@ class Module:
                 f"{type(value).__name__}. To change a parameter's values, wrap them in "
                 "nn.Parameter(...), or use copy_ under no_grad."
             )
-        for other in {"_parameters", "_buffers", "_modules"} - {registry}:
+        for other in set(_KINDS) - {registry}:
             vars(self)[other].pop(name, None)
-        vars(self)[registry][name] = vars(self)[name] = value
+        vars(self)[registry][name] = value
 
-    def _register_new(self, registry: str, kind: type, name: str, value: Any) -> None:
+    def _register_new(self, registry: str, kind: builtins.type, name: str, value: Any) -> None:
         if not name or "." in name:
             raise KeyError(f"A member's name cannot be empty or contain a dot: {name!r}.")
         if hasattr(self, name) and name not in vars(self).get(registry, ()):
@@ -150,6 +180,21 @@ class Module:
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
+    def get_submodule(self, target: str) -> Any:
+        """The module at a dotted path, such as "encoder.0"."""
+        return self._at(target, dict(self.named_modules(remove_duplicate=False)))
+
+    def get_parameter(self, target: str) -> Any:
+        return self._at(target, dict(self.named_parameters(remove_duplicate=False)))
+
+    def get_buffer(self, target: str) -> Any:
+        return self._at(target, dict(self.named_buffers(remove_duplicate=False)))
+
+    def _at(self, path: str, members: dict[str, Any]) -> Any:
+        if path not in members:
+            raise AttributeError(f"{self._get_name()} has no {path!r}, only {list(members)}.")
+        return members[path]
+
     def apply(self, fn: Callable[[Module], object]) -> Self:
         """Call `fn` on every module, children first. Useful for initialisation."""
         for child in self.children():
@@ -199,6 +244,15 @@ class Module:
     def double(self) -> Self:
         return self.to(dtypes.float64)
 
+    def bfloat16(self) -> Self:
+        return self.to(bfloat16)
+
+    def type(self, dst_type: Any) -> Self:
+        return self.to(Tensor().type(dst_type).dtype)
+
+    def share_memory(self) -> Self:
+        raise NotImplementedError("tinygrad_edu trains in one process, so it cannot share memory.")
+
     def cpu(self) -> Self:
         return self
 
@@ -207,14 +261,26 @@ class Module:
 
     # Saving and showing
 
-    def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> OrderedDict[str, Tensor]:
+    def state_dict(
+        self, destination: Any = None, prefix: str = "", keep_vars: bool = False
+    ) -> OrderedDict[str, Tensor]:
         """The parameters and buffers by name. They share the module's memory."""
-        tensors = state.saved_tensors(self).items()
-        return OrderedDict((prefix + name, x if keep_vars else x.detach()) for name, x in tensors)
+        result: OrderedDict[str, Tensor] = OrderedDict() if destination is None else destination
+        for name, tensor in state.saved_tensors(self).items():
+            result[prefix + name] = tensor if keep_vars else tensor.detach()
+        return result
 
-    def load_state_dict(self, state_dict: Mapping[str, Tensor], strict: bool = True) -> state.Keys:
-        """Copy values into the parameters and buffers. If any does not fit, none is changed."""
-        return state.load(self, state_dict, strict)
+    def load_state_dict(
+        self, state_dict: Mapping[str, Tensor], strict: bool = True, assign: bool = False
+    ) -> state.Keys:
+        """Copy values into the parameters and buffers. If any does not fit, none is changed.
+
+        With `assign`, the module takes over the given tensors' memory and dtypes instead.
+        """
+        return state.load(self, state_dict, strict, assign)
+
+    def _get_name(self) -> str:
+        return type(self).__name__
 
     def extra_repr(self) -> str:
         """The settings to show between the parentheses when the module is printed."""
@@ -226,8 +292,8 @@ class Module:
     def __repr__(self) -> str:
         lines = [*self.extra_repr().splitlines(), *self._child_lines()]
         if self._modules or len(lines) > 1:
-            return f"{type(self).__name__}(\n{textwrap.indent(chr(10).join(lines), '  ')}\n)"
-        return f"{type(self).__name__}({''.join(lines)})"
+            return f"{self._get_name()}(\n{textwrap.indent(chr(10).join(lines), '  ')}\n)"
+        return f"{self._get_name()}({''.join(lines)})"
 
 
 def _distinct(members: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:

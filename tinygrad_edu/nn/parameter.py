@@ -1,4 +1,4 @@
-"""`Parameter`: a tensor that a module trains."""
+"""The tensors that a module holds."""
 
 from ..core.tensor import Tensor
 from ..ops import zeros
@@ -18,3 +18,11 @@ class Parameter(Tensor):
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
+
+
+class Buffer(Tensor):
+    """A tensor that, assigned to a module's attribute, is registered as a buffer."""
+
+    def __init__(self, data: Tensor, *, persistent: bool = True) -> None:
+        super().__init__(data.detach())
+        self.persistent = persistent

@@ -36,7 +36,7 @@ def saved_tensors(model: Module) -> dict[str, Tensor]:
     }
 
 
-def load(model: Module, given: Mapping[str, Tensor], strict: bool) -> Keys:
+def load(model: Module, given: Mapping[str, Tensor], strict: bool, assign: bool) -> Keys:
     if not isinstance(given, Mapping):
         raise TypeError(f"load_state_dict: expected a dict, but got {type(given).__name__}.")
     own = saved_tensors(model)
@@ -54,7 +54,10 @@ def load(model: Module, given: Mapping[str, Tensor], strict: bool) -> Keys:
             "as it was when the state was saved.\n  " + "\n  ".join(problems)
         )
     for name in shared:
-        own[name].detach().copy_(given[name].detach())
+        if assign:
+            own[name].data = given[name].detach()
+        else:
+            own[name].detach().copy_(given[name].detach())
     return keys
 
 

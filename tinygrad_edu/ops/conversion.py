@@ -85,6 +85,8 @@ __all__ = [
     "IntTensor",
     "LongTensor",
     "ShortTensor",
+    "is_complex",
+    "is_floating_point",
     "is_tensor",
 ]
 
@@ -103,6 +105,16 @@ def type_(input: Tensor, dtype: Any = None) -> Any:
 def is_tensor(obj: object) -> bool:
     """Whether `obj` is a tensor."""
     return isinstance(obj, Tensor)
+
+
+def is_floating_point(input: Tensor) -> bool:
+    """Whether the tensor holds floats."""
+    return input.is_floating_point()
+
+
+def is_complex(input: Tensor) -> bool:
+    """False: there are no complex tensors here."""
+    return input.is_complex()
 
 
 def item(input: Tensor) -> Any:

@@ -8,14 +8,20 @@ import functools
 import math
 import operator
 import os
+import struct
 from typing import Any, Self
 
 import numpy as np
 
+from .core.tensor import Tensor, wrap
 from .devices import CPU, require_cpu
 from .kernels import Array
 
 Shape = tuple[int, ...]
+
+# PyTorch's saved state: the seed, three fields for the place in the twister's 624 words, those
+# words, the spare normal number, and whether there is one.
+_STATE = "<QiiQ624Q8xd8xi12x"
 
 
 class Generator:
@@ -43,6 +49,38 @@ class Generator:
     def initial_seed(self) -> int:
         """The seed that the stream started from."""
         return self._seed
+
+    def get_state(self) -> Tensor:
+        """Where the stream stands, as bytes for `set_state`: ours or PyTorch's."""
+        twister: Any = self._twister.get_state()
+        words, used = twister[1:3]
+        fresh = used == 624 and words[0] == self._seed % 2**32
+        place, spare = (625 - used, 1, 0 if fresh else used), self._spare_normal
+        packed = struct.pack(_STATE, self._seed, *place, *words, spare or 0, spare is not None)
+        return wrap(np.frombuffer(packed, np.uint8).copy())
+
+    def set_state(self, new_state: Tensor) -> Self:
+        """Go back to where the stream stood at `get_state`."""
+        if not isinstance(new_state, Tensor) or new_state._array.dtype != np.uint8:
+            raise TypeError("set_state: expected the uint8 tensor that get_state returned.")
+        packed = new_state._array.tobytes()
+        if len(packed) != struct.calcsize(_STATE):
+            raise RuntimeError(f"set_state: {len(packed)} bytes are not a generator's state.")
+        seed, left, seeded, _, *words, spare, has_spare = struct.unpack(_STATE, packed)
+        if not (seeded and 1 <= left <= 624):
+            raise RuntimeError("set_state: these bytes are not a generator's state.")
+        self._twister.set_state(("MT19937", np.array(words).astype(np.uint32), 625 - left))
+        self._seed, self._spare_normal = seed, spare if has_spare else None
+        return self
+
+    def clone_state(self) -> "Generator":
+        """A new generator that will give the same numbers as this one."""
+        return Generator().set_state(self.get_state())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Generator, (), self.get_state()
+
+    __setstate__ = set_state
 
     @functools.cached_property
     def _twister(self) -> "np.random.RandomState":
@@ -93,6 +131,12 @@ class Generator:
         values = np.concatenate([spare, pairs.ravel()])
         self._spare_normal = float(values[count]) if len(values) > count else None
         return values[:count]
+
+    def coins(self, shape: Shape, p: float) -> Array:
+        """`uniform(shape, float64) < p`, compared as integers."""
+        bits = self._longs(math.prod(shape))
+        bits &= 2**53 - 1
+        return (bits < math.ceil(p * 2**53)).reshape(shape)
 
     def integers(self, shape: Shape, low: int, high: int) -> Array:
         count, span = math.prod(shape), high - low

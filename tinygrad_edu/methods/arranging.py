@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from .. import ops
 from ..core.tensor import Tensor
-from ..ops import creation, indexing, sampling, shapes
+from ..ops import creation, diagonals, indexing, repeating, sampling, shapes
 from ..ops import in_place as writes
 from ..ops.arguments import Operand, Sizes
 from ..ops.creation import Options
@@ -45,6 +45,9 @@ class Arranging:
     def expand_as(self: Any, other: Tensor) -> Tensor:
         return shapes.expand(self, other.shape)
 
+    def split(self: Any, split_size: Any, dim: builtins.int = 0) -> tuple[Tensor, ...]:
+        return ops.split(self, split_size, dim)
+
     # Ops
 
     __getitem__ = indexing.getitem
@@ -65,6 +68,44 @@ class Arranging:
     transpose = ops.transpose
     unbind = ops.unbind
     unsqueeze = ops.unsqueeze
+    argwhere = ops.argwhere
+    chunk = ops.chunk
+    diag = ops.diag
+    diag_embed = ops.diag_embed
+    diagflat = ops.diagflat
+    diagonal = ops.diagonal
+    diagonal_scatter = ops.diagonal_scatter
+    dsplit = ops.dsplit
+    flip = ops.flip
+    fliplr = ops.fliplr
+    flipud = ops.flipud
+    gather = ops.gather
+    hsplit = ops.hsplit
+    index_select = ops.index_select
+    masked_select = ops.masked_select
+    moveaxis = ops.moveaxis
+    movedim = ops.movedim
+    narrow = ops.narrow
+    narrow_copy = ops.narrow_copy
+    nonzero = ops.nonzero
+    repeat_interleave = ops.repeat_interleave
+    roll = ops.roll
+    rot90 = ops.rot90
+    select = ops.select
+    split_with_sizes = ops.split_with_sizes
+    swapaxes = ops.swapaxes
+    swapdims = ops.swapdims
+    take = ops.take
+    take_along_dim = ops.take_along_dim
+    tensor_split = ops.tensor_split
+    tile = ops.tile
+    tril = ops.tril
+    triu = ops.triu
+    unflatten = ops.unflatten
+    vsplit = ops.vsplit
+    repeat = repeating.repeat
+    fill_diagonal_ = diagonals.fill_diagonal_
+    bernoulli_ = sampling.bernoulli_
     copy_ = writes.copy_
     fill_ = writes.fill_
     zero_ = writes.zero_

@@ -1,4 +1,4 @@
-"""Joining tensors together and taking them apart."""
+"""Joining tensors together."""
 
 import functools
 import itertools
@@ -10,11 +10,11 @@ from ..core.graph import Array
 from ..core.op import labelled, op
 from ..core.promotion import promote_types
 from ..core.tensor import Tensor
-from .arguments import one_dim, public, require_tensors
-from .indexing import along, pick
+from .arguments import one_dim, require_tensors
+from .indexing import along
 from .shapes import unsqueeze
 
-__all__ = ["cat", "stack", "unbind"]
+__all__ = ["cat", "stack"]
 
 
 @op()
@@ -75,13 +75,3 @@ def _same_dtype(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
     found = {x.dtype for x in tensors}
     dtype = functools.reduce(promote_types, found)
     return [x.to(dtype) for x in tensors] if len(found) > 1 else list(tensors)
-
-
-@public
-def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
-    """The slices along `dim`, as views."""
-    if not input.ndim:
-        raise IndexError("unbind: a 0-d tensor has no dim to take apart.")
-    dim = one_dim("unbind", input, dim)
-    slices = (pick(input, *along(dim, i)) for i in range(input.shape[dim]))
-    return tuple(labelled(x, "UnbindBackward0") for x in slices)

@@ -117,3 +117,15 @@ def normal_(
         array.transpose(order).shape, dtype, mean, std, in_blocks=array.flags.c_contiguous
     )
     return overwrite("normal_", input, wrap(values.transpose(np.argsort(order))), "NormalBackward0")
+
+
+def bernoulli_(input: Tensor, p: float = 0.5, *, generator: Generator | None = None) -> Tensor:
+    """Fill with ones, each with probability `p`, and zeros."""
+    if not 0 <= p <= 1:
+        raise RuntimeError(f"bernoulli_: p is a probability, from 0 to 1, but it is {p}.")
+    array = input._array
+    order = sorted(range(array.ndim), key=lambda d: -array.strides[d])
+    values = (generator or default_generator).coins(array.transpose(order).shape, p)
+    return overwrite(
+        "bernoulli_", input, wrap(values.transpose(np.argsort(order))), "BernoulliBackward2"
+    )

@@ -16,12 +16,17 @@ __all__ = [
     "broadcast_to",
     "clone",
     "flatten",
+    "moveaxis",
+    "movedim",
     "permute",
     "ravel",
     "reshape",
     "squeeze",
+    "swapaxes",
+    "swapdims",
     "t",
     "transpose",
+    "unflatten",
     "unsqueeze",
 ]
 
@@ -70,15 +75,15 @@ def _inverse(dims: Shape) -> Shape:
     return tuple(map(dims.index, range(len(dims))))
 
 
-def _resolve(name: str, x: Tensor, shape: Sequence[Sizes]) -> Shape:
+def _resolve(name: str, old: Shape, new: Sequence[Sizes]) -> Shape:
     """The new shape, with a -1 worked out."""
-    sizes, count = integers(name, shape), x._array.size
+    sizes, count = integers(name, new), math.prod(old)
     known = math.prod(sizes)
     if sizes.count(-1) == 1 and known < 0 and count % known == 0 and min(sizes) == -1:
         return tuple([count // -known if size == -1 else size for size in sizes])
     if known != count or min(sizes, default=0) < 0:
         raise RuntimeError(
-            f"{name}: shape {x._array.shape} has {count} elements, which cannot be arranged as "
+            f"{name}: shape {old} has {count} elements, which cannot be arranged as "
             f"{sizes}. The sizes must multiply to {count}; one of them may be -1."
         )
     return sizes
@@ -86,13 +91,13 @@ def _resolve(name: str, x: Tensor, shape: Sequence[Sizes]) -> Shape:
 
 def view(input: Tensor, *size: Sizes) -> Tensor:
     """The same memory in another shape."""
-    return _view.apply(input, _resolve("view", input, size))
+    return _view.apply(input, _resolve("view", input._array.shape, size))
 
 
 @public
 def reshape(input: Tensor, *sizes: Sizes, shape: Sequence[int] | None = None) -> Tensor:
     """The same elements in another shape: a view if that is possible, and otherwise a copy."""
-    size = _resolve("reshape", input, sizes if shape is None else shape)
+    size = _resolve("reshape", input._array.shape, sizes if shape is None else shape)
     try:
         return _view.apply(input, size)
     except RuntimeError:
@@ -109,6 +114,16 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     if first == last and shape:
         return input
     return reshape(input, *shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :])
+
+
+@public
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    """Split one dim into several. One of the `sizes` may be -1."""
+    dim, shape = one_dim("unflatten", input, dim), input._array.shape
+    if not shape or not len(sizes):
+        raise RuntimeError(f"unflatten: needs a dim and its new sizes, but got {shape}, {sizes}.")
+    parts = _resolve("unflatten", shape[dim : dim + 1], sizes)
+    return _view.apply(input, (*shape[:dim], *parts, *shape[dim + 1 :]))
 
 
 @public
@@ -151,6 +166,33 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     a, b = one_dim("transpose", input, dim0), one_dim("transpose", input, dim1)
     dims = tuple([b if d == a else a if d == b else d for d in range(input._array.ndim)])
     return labelled(_permute.apply(input, dims), "TransposeBackward0")
+
+
+swapdims = transpose
+
+
+def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    """NumPy's name for `transpose`."""
+    return transpose(input, axis0, axis1)
+
+
+@public
+def movedim(input: Tensor, source: Sizes, destination: Sizes) -> Tensor:
+    """Move dims to new places. The others keep their order."""
+    old, new = (
+        [one_dim("movedim", input, d) for d in integers("movedim", [dims])]
+        for dims in (source, destination)
+    )
+    if not len(set(old)) == len(old) == len(new) == len(set(new)):
+        raise RuntimeError(
+            f"movedim: {source} and {destination} must name equally many dims, each of them once."
+        )
+    moved, others = dict(zip(new, old, strict=True)), (d for d in range(input.ndim) if d not in old)
+    order = [moved[d] if d in moved else next(others) for d in range(input.ndim)]
+    return _permute.apply(input, tuple(order))
+
+
+moveaxis = movedim
 
 
 @public

@@ -1,10 +1,11 @@
 """A small autograd framework on NumPy, with PyTorch's API, for learning how networks train."""
 
 import importlib
+import sys
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING, Any
 
-from . import methods, random, shortcuts
+from . import methods, names, random, shortcuts, version
 from .core.dtypes import bool_ as _bool
 from .core.dtypes import (
     dtype,
@@ -33,28 +34,61 @@ from .core.modes import (
 from .core.promotion import promote_types, result_type
 from .core.tensor import Tensor
 from .devices import device
+from .dtype_info import bfloat16, finfo, iinfo, layout, strided
 from .ops import *
 from .ops.arguments import Size
 from .printing import set_printoptions
 from .random import Generator, default_generator, initial_seed, manual_seed, seed
-
-__version__ = "0.1.0"
+from .settings import *
+from .version import __version__
 
 half, float, double = float16, float32, float64
 short, int, long = int16, int32, int64
 bool = _bool
 
 # These load on first use, so that importing the package costs little more than importing NumPy.
-_SUBPACKAGES = ("autograd", "nn", "optim")
+_SUBPACKAGES = (
+    "accelerator",
+    "amp",
+    "autograd",
+    "backends",
+    "cuda",
+    "distributions",
+    "linalg",
+    "mps",
+    "nn",
+    "optim",
+    "serialization",
+    "special",
+    "testing",
+    "types",
+    "utils",
+    "xpu",
+)
+_DEFINED_IN = {
+    "GradScaler": "amp",
+    "alias_as_torch": "alias",
+    "autocast": "amp",
+    "is_autocast_enabled": "amp",
+    "load": "serialization",
+    "save": "serialization",
+}
 
 if TYPE_CHECKING:
-    from . import autograd, nn, optim
+    from . import accelerator, amp, autograd, backends, cuda, mps, nn, optim, types, utils, xpu
+    from .alias import alias_as_torch
+    from .amp import GradScaler, autocast, is_autocast_enabled
 else:
 
     def __getattr__(name: str) -> Any:
         if name in _SUBPACKAGES:
             return importlib.import_module(f".{name}", __name__)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name in _DEFINED_IN:
+            return getattr(importlib.import_module(f".{_DEFINED_IN[name]}", __name__), name)
+        raise names.missing(__name__, name, sys._getframe(1))
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *_SUBPACKAGES})
+        return sorted({*globals(), *_SUBPACKAGES, *_DEFINED_IN})
+
+
+names.watch(sys.modules[__name__])

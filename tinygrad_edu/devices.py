@@ -1,6 +1,7 @@
 """Devices. There is one, the CPU; asking for another is an error that says so."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NoReturn, Self
 
 _OTHERS = ("cuda", "mps", "xpu", "meta", "xla", "hpu", "mtia")
 
@@ -28,6 +29,14 @@ class device:
     def __hash__(self) -> int:
         return hash(str(self))
 
+    def __enter__(self) -> Self:
+        """`with device("cpu"):` chooses where new tensors go, which is where they go anyway."""
+        require_cpu(self)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        pass
+
 
 CPU = device("cpu")
 
@@ -35,8 +44,35 @@ CPU = device("cpu")
 def require_cpu(wanted: Any) -> None:
     """Accept None or the CPU, in any spelling."""
     if wanted is not None and wanted is not CPU and device(wanted).type != "cpu":
-        # PyTorch's CPU build raises this type too.
-        raise AssertionError(
-            f"tinygrad_edu runs on the CPU only, so it cannot use the device '{device(wanted)}'. "
-            "Choose with device('cuda' if cuda.is_available() else 'cpu'), or move to PyTorch."
-        )
+        raise _no_such_device(f"the device '{device(wanted)}'")
+
+
+def needs_gpu(name: str) -> Callable[..., NoReturn]:
+    """A function that stands for one that only makes sense with a GPU."""
+
+    def refuse(*args: Any, **options: Any) -> NoReturn:
+        raise _no_such_device(name)
+
+    return refuse
+
+
+def _no_such_device(what: str) -> AssertionError:
+    # PyTorch's CPU build raises this type too.
+    return AssertionError(
+        f"tinygrad_edu runs on the CPU only, so it cannot use {what}. "
+        "Choose with device('cuda' if cuda.is_available() else 'cpu'), or move to PyTorch."
+    )
+
+
+def no() -> bool:
+    """False: there is no GPU."""
+    return False
+
+
+def zero(device: Any = None) -> int:
+    """0: there are no GPUs to count, and no memory on them."""
+    return 0
+
+
+def do_nothing(*args: Any, **options: Any) -> None:
+    """With no GPU there is nothing to seed, free or wait for."""

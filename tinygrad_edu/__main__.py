@@ -1,0 +1,65 @@
+"""`python -m tinygrad_edu script.py [args]` runs a PyTorch script on this package."""
+
+import argparse
+import builtins
+import os
+import sys
+from importlib.machinery import SourceFileLoader
+from types import ModuleType
+
+from .alias import alias_as_torch
+from .names import ROOT, lacking
+
+
+def main(words: list[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m tinygrad_edu",
+        usage="%(prog)s [-h] script.py [args ...]",
+        description="Run a PyTorch script, with `import torch` giving tinygrad_edu.",
+        epilog="Everything after the script's name is passed on to the script.",
+    )
+    parser.add_argument("script", metavar="script.py", help="the program to run")
+    end = next((i + 1 for i, word in enumerate(words) if not word.startswith("-")), len(words))
+    script = parser.parse_args(words[:end]).script
+    try:
+        with open(script, "rb") as file:
+            source = file.read()
+    except OSError as error:
+        parser.exit(2, f"tinygrad_edu: cannot open {script!r}: {error.strerror}\n")
+    alias_as_torch()
+    run(source, [script, *words[end:]])
+
+
+def run(source: bytes, argv: list[str]) -> None:
+    """Run a script as Python itself would."""
+    path = os.path.abspath(argv[0])
+    sys.argv[:] = argv
+    if not sys.flags.safe_path:
+        sys.path[0] = os.path.dirname(os.path.realpath(path))
+    # A real module that stays in place, so that pickle can find the script's classes.
+    script = sys.modules["__main__"] = ModuleType("__main__")
+    vars(script).update(__file__=path, __builtins__=builtins, __cached__=None, __annotations__={})
+    script.__loader__ = SourceFileLoader("__main__", path)
+    try:
+        exec(compile(source, path, "exec", dont_inherit=True), vars(script))
+    except SystemExit:
+        raise
+    except BaseException as error:
+        report(error)
+        sys.excepthook = lambda *error: None  # It is reported. Python still sets the exit status.
+        raise
+
+
+def report(error: BaseException) -> None:
+    """Print the traceback from the script's first line on."""
+    if isinstance(error, AttributeError) and error.name:
+        # Said here because a `__getattr__` on Tensor would slow every attribute down.
+        owner = error.obj if isinstance(error.obj, type) else type(error.obj)
+        if owner.__module__.startswith(ROOT) and "has no attribute" in str(error):
+            error.add_note(lacking(f"{owner.__name__}.{error.name}") + ".")
+    frames = error.__traceback__ and error.__traceback__.tb_next
+    sys.excepthook(type(error), error.with_traceback(frames), frames)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

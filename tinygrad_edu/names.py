@@ -1,0 +1,103 @@
+"""PyTorch's names that have no file here: its inner module paths, and the names that we lack.
+
+Programs import `Dataset` from `torch.utils.data.dataset` as well as from `torch.utils.data`. Our
+files are divided differently, so each such path is an empty module that looks in its package.
+"""
+
+import dis
+import sys
+from types import FrameType, ModuleType
+from typing import Any
+
+ROOT = "tinygrad_edu"
+
+# For each package, the inner modules that PyTorch has in it.
+INNER_PATHS = {
+    "amp": "autocast_mode grad_scaler",
+    "autograd": "function grad_mode variable",
+    "distributions": """bernoulli beta binomial categorical cauchy chi2 dirichlet distribution
+        exponential gamma geometric gumbel half_normal independent kl laplace log_normal
+        mixture_same_family multinomial multivariate_normal normal one_hot_categorical poisson
+        studentT transformed_distribution uniform""",
+    "nn": """modules modules.activation modules.batchnorm modules.container modules.conv
+        modules.distance modules.dropout modules.flatten modules.fold modules.instancenorm
+        modules.linear modules.loss modules.module modules.normalization modules.padding
+        modules.pixelshuffle modules.pooling modules.rnn modules.sparse modules.transformer
+        modules.upsampling parallel.data_parallel parameter""",
+    "nn.utils": "clip_grad convert_parameters",
+    "optim": """adadelta adagrad adam adamax adamw asgd lbfgs nadam optimizer radam rmsprop
+        rprop sgd""",
+    "utils.data": "_utils _utils.collate dataloader dataset sampler",
+}
+
+
+def lacking(name: str) -> str:
+    """The message for a name that is not here."""
+    return (
+        f"tinygrad_edu does not have {name.removeprefix(ROOT + '.')}. It covers the parts of "
+        "PyTorch that courses use, so check the spelling, or use PyTorch for this"
+    )
+
+
+def missing(module: str, name: str, reader: FrameType) -> Exception:
+    """The error for `module.name`, when the code running in `reader` asks for it."""
+    message = lacking(f"{module}.{name}")
+    # `from module import name` would replace an AttributeError's message with its own.
+    importing = reader.f_code.co_code[reader.f_lasti] == dis.opmap["IMPORT_FROM"]
+    if importing and f"{module}.{name}" not in sys.modules:
+        return ImportError(message, name=module)
+    return AttributeError(message)
+
+
+def explain_missing(module: ModuleType, fallback: ModuleType | None = None) -> None:
+    """Have the module look in `fallback` for what it lacks, and then say that we lack it."""
+
+    def find(name: str) -> Any:
+        if fallback is not None and name in vars(fallback) and not name.startswith("__"):
+            return vars(fallback)[name]
+        raise missing(module.__name__, name, sys._getframe(1))
+
+    vars(module).setdefault("__getattr__", find)
+
+
+def inner_module(name: str, /, **contents: Any) -> ModuleType:
+    """The module `name`, which is made if it has no file."""
+    if name not in sys.modules:
+        module = sys.modules[name] = ModuleType(name)
+        vars(module).update(contents, __path__=[])
+        parent, _, child = name.rpartition(".")
+        vars(sys.modules[parent]).setdefault(child, module)
+        vars(sys.modules[parent]).setdefault("__path__", [])  # Only a package has inner modules.
+    return sys.modules[name]
+
+
+def publish(top: str) -> None:
+    """Give a module that has just loaded, and those inside it, their inner paths and errors."""
+    for path, children in INNER_PATHS.items():
+        package = sys.modules.get(f"{ROOT}.{path}")
+        if package is not None and path.partition(".")[0] == top:
+            for child in children.split():
+                name = f"{package.__name__}.{child}"
+                if name.rpartition(".")[0] in sys.modules:
+                    explain_missing(inner_module(name), package)
+    for name, module in list(sys.modules.items()):
+        if f"{name}.".startswith(f"{ROOT}.{top}."):
+            explain_missing(module)
+
+
+class _Package(ModuleType):
+    """The type of `tinygrad_edu` itself, which publishes each module that loads on first use."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # However a module is imported, Python ends by assigning it to its package.
+        super().__setattr__(name, value)
+        if value is sys.modules.get(f"{ROOT}.{name}"):
+            publish(name)
+
+
+def watch(root: ModuleType) -> None:
+    """Publish the modules that have loaded so far, and from now on each one as it loads."""
+    root.__class__ = _Package
+    for name, value in list(vars(root).items()):
+        if isinstance(value, ModuleType) and name not in ("core", "methods", "ops"):
+            setattr(root, name, value)

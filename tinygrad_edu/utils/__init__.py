@@ -1,0 +1,3 @@
+"""Tools round the edges of training."""
+
+from . import data as data

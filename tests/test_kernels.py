@@ -61,3 +61,11 @@ def test_add_at(shape, data):
     kernels.add_at(ours, key, values)
     np.add.at(expected, key, values)
     np.testing.assert_allclose(ours, expected)
+
+
+@pytest.mark.parametrize(
+    "shapes", [[(2, 1), (1, 1)], [(1, 1), (1, 2)], [(2, 1), (1, 2)], [(2, 2), (2, 1)]]
+)
+def test_zero_times_nan_is_nan(shapes):
+    for a, b in (0.0, np.nan), (np.nan, 0.0):
+        assert np.isnan(kernels.product(np.full(shapes[0], a), np.full(shapes[1], b))).all()

@@ -124,8 +124,10 @@ def sum_of_squares(x: Array) -> Any:
 
 def product(a: Array, b: Array) -> Array:
     """`a @ b` for matrices or stacks of them."""
-    # `dot` starts sooner and is good at outer products, but it clears its result first.
-    if a.ndim == 2 == b.ndim and (len(a) * b.shape[1] <= 2 * _BLOCK or len(b) == 1):
+    # `dot` starts sooner and is good at outer products. But it clears its result first, and takes
+    # a single element for a scalar, with 0 * NaN = 0.
+    matrices = a.ndim == 2 == b.ndim and a.size > 1 and b.size > 1
+    if matrices and (len(a) * b.shape[1] <= 2 * _BLOCK or len(b) == 1):
         return a.dot(b)
     return np.matmul(a, b, order="C")
 

@@ -162,3 +162,30 @@ def test_gradcheck_reaches_a_models_parameters_and_leaves_everything_as_it_was()
         assert checker(lambda *_: model(x).tanh(), tuple(model.parameters()))
     assert model.weight.tolist() == before and model.weight.grad is None
     assert T.rand(1) == T.rand(1, generator=T.Generator().manual_seed(0))
+
+
+@pytest.mark.parametrize("saved", [True, False])
+def test_a_kept_output_is_the_real_output_in_second_derivatives(torch, saved):
+    def program(F):
+        def forward(ctx, x):
+            y = x.exp()
+            ctx.save_for_backward(y) if saved else setattr(ctx, "y", y)
+            return y
+
+        def backward(ctx, grad):
+            return grad * (ctx.saved_tensors[0] if saved else ctx.y)
+
+        x = F.ones(1, requires_grad=True)
+        y = function(forward, backward, F.autograd.Function).apply(x)
+        (slope,) = F.autograd.grad(y * y, x, create_graph=True)
+        return F.autograd.grad(slope, [x, y])
+
+    assert_agrees(torch, program)
+
+
+def test_outputs_do_not_share_memory():
+    x = leaf([1.0])
+    a, b = function(lambda ctx, x: (x * 2,) * 2, lambda ctx, a, b: 2 * (a + b)).apply(x)
+    a.mul_(3)
+    b.backward()
+    assert (b.item(), x.grad.item()) == (2, 2)

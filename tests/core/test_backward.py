@@ -1,5 +1,6 @@
 import gc
 import itertools
+import threading
 import tracemalloc
 import weakref
 
@@ -75,14 +76,15 @@ def test_a_long_chain_runs_backward_and_is_freed_without_the_collector():
     check(x.grad, 1)
 
 
-def test_keeping_every_loss_keeps_no_graphs():
+@pytest.mark.parametrize("scaled", [False, True])
+def test_keeping_every_loss_keeps_no_graphs(scaled):
     model = nn.Sequential(*[layer for _ in range(4) for layer in (nn.Linear(8, 8), nn.ReLU())])
     x, losses = T.randn(64, 8), []
 
     def train(steps):
         for _ in range(steps):
             losses.append(F.mse_loss(model(x), x))
-            losses[-1].backward()
+            (losses[-1] / 4 if scaled else losses[-1]).backward()
         return tracemalloc.get_traced_memory()[0]
 
     tracemalloc.start()
@@ -211,3 +213,54 @@ def test_errors_name_the_cause_and_the_fix(mistake, advice):
 def test_reading_the_gradient_of_a_non_leaf_says_why_it_is_none():
     with pytest.warns(UserWarning, match="retain_grad"):
         assert (leaf(1.0) * 2).grad is None
+
+
+def test_threads_can_add_to_one_gradient():
+    w = T.zeros(200_000, requires_grad=True)
+    threads = [
+        threading.Thread(target=lambda: [(w * 1).sum().backward() for _ in range(100)])
+        for _ in range(4)
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert w.grad.min() == 400
+
+
+def test_gradients_may_be_separate_parts_of_one_buffer_but_never_the_same_part():
+    a, b, c, d = (leaf([1.0]) for _ in range(4))
+    flat = T.zeros(2)
+    a.grad, b.grad, c.grad, d.grad = flat[:1], flat[1:], flat[:1], T.zeros(1)
+    d.grad.data = b.grad.data
+    (a + 2 * b + 4 * c + 8 * d).backward()
+    assert [*flat.tolist(), c.grad.item(), d.grad.item()] == [1, 2, 4, 8]
+
+
+def test_a_hook_that_fails_leaves_the_gradients_alone():
+    a, b = leaf(1.0), leaf(2.0)
+    b.register_hook(lambda grad: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        (a * b).backward()
+    assert a.grad is None
+
+
+def test_an_old_freed_result_can_still_be_used_as_a_constant():
+    w, h = leaf(1.0), leaf(1.0)
+    inner = w + 1
+    old = inner * 3
+    old.backward()
+    for _ in range(100):
+        (old * h).backward(inputs=[h])
+    check(h.grad, 600)
+    for target in w, inner:
+        with pytest.raises(RuntimeError, match="second time"):
+            T.autograd.grad(old + inner, target)
+
+
+def test_a_gradient_passed_straight_through_is_a_tensor_of_its_own():
+    x, v = leaf(1.0), leaf(2.0)
+    (g,) = T.autograd.grad(x + 1, x, v, create_graph=True)
+    g.retain_grad()
+    (g * 3).backward()
+    assert (g.grad.item(), v.grad.item()) == (3, 3)

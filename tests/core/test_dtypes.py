@@ -106,3 +106,7 @@ def test_the_default_dtype_can_be_changed():
     finally:
         T.set_default_dtype(T.float32)
     assert {x.dtype for x in made} == {T.float64}
+
+
+def test_a_0d_operand_is_not_narrowed_to_float16_first():
+    assert (T.tensor([6e4]).half() / T.tensor(100_000)).item() == pytest.approx(0.6, rel=1e-3)

@@ -1,6 +1,7 @@
 """`Function`: an op of your own, with a derivative that you write."""
 
 import functools
+import weakref
 from collections.abc import Callable, Container, Iterator
 from typing import Any
 
@@ -126,15 +127,16 @@ def _record(
             outputs[i] = result.detach()
         elif any(result is x for x in ctx._dirty):
             check_writable(function.__name__, result)
-            rewire(result, wrap(result._array, _Output(call, i), result._storage))
+            rewire(result, wrap(result._array, call.output(i), result._storage))
             numbers[id(result)] = i
         else:
             # With memory of its own, a later in-place change cannot bypass `backward`.
-            shared = any(isinstance(x, Tensor) and x._storage is result._storage for x in inputs)
+            earlier = [x for x in (*inputs, *results[:i]) if isinstance(x, Tensor)]
+            shared = any(x._storage is result._storage for x in earlier)
             outputs[i] = result.detach().clone() if shared else result.detach()
-            outputs[i]._node = _Output(call, i)
+            outputs[i]._node = call.output(i)
             if id(result) not in places:
-                numbers[id(result)] = i
+                numbers.setdefault(id(result), i)
     call.save(numbers, places)
     return tuple(outputs)
 
@@ -171,7 +173,7 @@ class _Output(Node):
 class _Call(Node):
     """The record of one `Function.apply`."""
 
-    __slots__ = ("function", "inputs", "outputs", "saved", "saved_at", "stashed")
+    __slots__ = ("function", "inputs", "nodes", "outputs", "saved", "saved_at", "stashed")
 
     def __init__(
         self,
@@ -182,10 +184,19 @@ class _Call(Node):
     ) -> None:
         super().__init__(f"{function.__name__}Backward", _Gradients, [n for n in nodes if n], ctx)
         self.function = function
+        self.nodes: dict[int, weakref.ref[_Output]] = {}
         self.inputs = [node is not None for node in nodes]
         self.outputs: list[Any] = [
             (x._array.shape, x._array.dtype) if isinstance(x, Tensor) else None for x in results
         ]
+
+    def output(self, number: int) -> _Output:
+        """An output's node. It points to this call, so the call holds it only weakly."""
+        node = self.nodes[number]() if number in self.nodes else None
+        if node is None:
+            node = _Output(self, number)
+            self.nodes[number] = weakref.ref(node)
+        return node
 
     def save(self, numbers: dict[int, int], places: dict[int, Node | None]) -> None:
         """Take the tensors off `ctx`. A saved output goes by its number, to avoid a cycle."""
@@ -201,10 +212,12 @@ class _Call(Node):
         ]
         self.saved_at = now()
         self.memory._to_save = self.memory._dirty = self.memory._constant = ()
-        self.stashed = [(x, checksum(raw(x))) for x in _arrays_in(vars(self.memory))]
+        self.stashed = [
+            (x, checksum(raw(x)), numbers.get(id(x))) for x in _arrays_in(vars(self.memory))
+        ]
 
     def _restored(self) -> Iterator[Tensor | None]:
-        for x, total in self.stashed:
+        for x, total, _ in self.stashed:
             if checksum(raw(x)) != total:
                 raise changed_error(self.function.__name__, tuple(x.shape))
         for entry in self.saved:
@@ -214,7 +227,7 @@ class _Call(Node):
             array, storage, place = entry
             if storage.changed_since(self.saved_at, array):
                 raise changed_error(self.function.__name__, array.shape)
-            yield wrap(array, _Output(self, place) if isinstance(place, int) else place, storage)
+            yield wrap(array, self.output(place) if isinstance(place, int) else place, storage)
 
     def backward(
         self, grad: Array, needed: Container[Node] | None, retain_graph: bool, create_graph: bool
@@ -226,10 +239,16 @@ class _Call(Node):
             raise NotImplementedError(f"{name} needs a static method backward(ctx, grad).")
         grads = [self._incoming(grad.get(i), i, ctx._materialize) for i in range(len(self.outputs))]
         ctx._to_save = tuple(self._restored())
+        # Outputs kept as attributes join the graph for now: for good would make a cycle.
+        kept = [(x, number) for x, _, number in self.stashed if number is not None and not x.node]
+        for x, number in kept:
+            x._node = self.output(number)
         try:
             results = self.function.backward(ctx, *grads)
         finally:
             ctx._to_save = ()
+            for x, _ in kept:
+                x._node = None
         results = results if isinstance(results, (tuple, list)) else [results]
         if len(results) < len(self.inputs) or any(
             x is not None for x in results[len(self.inputs) :]

@@ -1,17 +1,33 @@
-"""The backward pass: the chain rule, applied from the last node to the first."""
+"""The backward pass: the chain rule, applied from the last node to the first. In essence:
 
+    pending = {loss.node: 1}
+    while pending:
+        node = the youngest in pending
+        for edge, grad in node.backward(pending.pop(node)):
+            pending[edge] += grad
+
+Whatever uses a value is younger than the value, so when a node's turn comes its gradient is
+complete: youngest first is a reverse topological order.
+
+To save copies, the engine writes into the gradients that it owns, and keeps them as `.grad`. It
+owns an array that has memory of its own, since only a rule can have made that. A view is borrowed:
+others may see the same memory. So `grad[...]` lends a gradient, and `owned(grad)` claims one.
+"""
+
+import threading
 from collections.abc import Collection, Sequence
 from heapq import heappop, heappush
-from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
-from .graph import Array, Leaf, Node, Patch, topological_order
+from .graph import Array, Leaf, Node, Patch, leading_to
 from .modes import mode
-from .primitives import add_at, cast, owned, sum_to
+from .primitives import add_at, cast, copy, owned, sum_to
 from .storage import now
 from .tensor import Tensor, raw, wrap
+
+_accumulating = threading.RLock()  # Threads may share a parameter.
 
 
 @np.errstate(all="ignore")  # Overflow gives inf and 0/0 gives NaN, quietly.
@@ -25,13 +41,11 @@ def propagate(
     """Send gradients back from the nodes at which they arrive, into the leaves' `.grad`.
 
     With `targets`, go only where that leads to one. With `found`, put their gradients in it.
-
-    Nodes run youngest first. Whatever uses a value is younger than the value, so when a node's
-    turn comes its gradient is complete: this is a reverse topological order.
     """
-    needed = None
+    on_the_way = needed = None
     if targets is not None:
-        needed = _leading_to(targets, [node for node, _ in arrivals])
+        on_the_way = leading_to(targets, [node for node, _ in arrivals])
+        needed = on_the_way.union(targets)
         arrivals = [(node, grad) for node, grad in arrivals if node in needed]
     pending: dict[Node, Array] = {}
     queue: list[tuple[int, Node]] = []
@@ -48,33 +62,33 @@ def propagate(
                 if type(node) is not Leaf:
                     heappush(queue, (-node.time, node))
             if not queue:
-                break
+                return _finish(pending, found)
 
             node = heappop(queue)[1]
             grad, arrivals = pending.pop(node), ()
-            if node.hooks or node.owner or targets:
-                grad = _deliver(node, grad, targets, found)
-            if needed is None or _feeds(node, needed):
+            if node.hooks:
+                grad = _run_hooks(node, grad)
+            if node.owner:  # The user called `retain_grad`.
+                with _accumulating:
+                    _accumulate(node, grad)
+            if found is not None and node in targets:  # type: ignore[operator]
+                found[node] = _for_user(grad, node)
+            if on_the_way is None or node in on_the_way:
                 arrivals = node.backward(grad, needed, retain_graph, create_graph)
-
-        for node, grad in pending.items():  # Only leaves are left.
-            if node.hooks or targets:
-                _deliver(node, grad, targets, found)
-            else:
-                _accumulate(node, grad)
     finally:
         mode.recording = was_recording
 
 
-def _deliver(node: Node, grad: Array, targets: Any, found: dict[Node, Tensor] | None) -> Array:
-    """Show a finished gradient to whoever asked for it."""
-    if node.hooks:
-        grad = _run_hooks(node, grad)
-    if found is not None and node in targets:
-        found[node] = _for_user(grad, node)
-    if node.owner is not None and (found is None or type(node) is not Leaf):
-        _accumulate(node, grad)
-    return grad
+def _finish(leaves: dict[Node, Array], found: dict[Node, Tensor] | None) -> None:
+    """The leaves come last, so that a pass that fails leaves their `.grad` as it was."""
+    for node in leaves:
+        if node.hooks:
+            leaves[node] = _run_hooks(node, leaves[node])
+    if found is not None:
+        return found.update((node, _for_user(grad, node)) for node, grad in leaves.items())
+    with _accumulating:
+        for node, grad in leaves.items():
+            _accumulate(node, grad)
 
 
 def _fit(grad: Array, node: Node) -> Array:
@@ -106,7 +120,9 @@ def _for_user(grad: Array, node: Node) -> Tensor:
         and grad.flags.c_contiguous
     ):
         return wrap(grad)  # A rule made it, and it goes no further.
-    return owned(grad) if isinstance(grad, Tensor) else wrap(np.array(grad, order="C"))
+    if not isinstance(grad, Tensor):
+        return wrap(np.array(grad, order="C"))
+    return copy(grad, "C") if grad.is_leaf else owned(grad)
 
 
 def _accumulate(node: Node, grad: Array) -> None:
@@ -119,7 +135,7 @@ def _accumulate(node: Node, grad: Array) -> None:
             )
     elif tensor._grad is None:
         tensor._grad = _for_user(grad, node)
-        tensor._grad._storage.grad_of = node.owner
+        tensor._grad._storage.grad_of = (node.owner,)
     elif (
         mode.recording or tensor._grad._node is not None or not tensor._grad._array.flags.writeable
     ):
@@ -137,16 +153,3 @@ def _run_hooks(node: Node, grad: Array) -> Array:
             tensor._check_fits_as_grad(result, "a hook's result")
             tensor = result
     return tensor if mode.recording else tensor._array[...]
-
-
-def _leading_to(targets: Collection[Node], roots: list[Node]) -> set[Node]:
-    needed = set(targets)
-    for node in topological_order(roots):
-        if _feeds(node, needed):
-            needed.add(node)
-    return needed
-
-
-def _feeds(node: Node, needed: set[Node]) -> bool:
-    # A spent node that has lost its edges might lead anywhere: running it gives the right error.
-    return not needed.isdisjoint(node.edges) or (node.spent and not node.edges)

@@ -6,7 +6,7 @@ has no cycles and is freed the moment its last tensor is dropped.
 """
 
 import weakref
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Collection, Container, Sequence
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
 from .storage import now
@@ -95,6 +95,24 @@ def topological_order(roots: Sequence[Node]) -> list[Node]:
                 seen.add(edge)
                 stack.append(edge)
     return sorted(seen, key=lambda node: node.time)
+
+
+class Shortcut(tuple[Node, ...]):
+    """Edges that skip the rest of an old graph and go straight to its leaves."""
+
+    __slots__ = ()
+
+
+def leading_to(targets: Collection[Node], roots: Sequence[Node]) -> set[Node]:
+    """The nodes that backward must run to get from the roots to the targets."""
+    reached, found = set(targets), set()
+    oldest = min((node.time for node in targets if type(node) is not Leaf), default=now())
+    for node in topological_order(roots):
+        may_skip_one = type(node.edges) is Shortcut and node.time > oldest
+        if may_skip_one or not reached.isdisjoint(node.edges):
+            reached.add(node)
+            found.add(node)
+    return found
 
 
 class RemovableHandle:

@@ -94,13 +94,11 @@ class Op:
         """Run the op on tensors, after converting them to one dtype."""
         if self.promote is None:
             return self._run(args)
-        operands = self.promote(
-            self.name, [as_operand(self.name, x) for x in args[: self.operands]]
-        )
-        options = args[self.operands :]
+        given = [as_operand(self.name, x) for x in args[: self.operands]]
+        operands, options = self.promote(self.name, given), args[self.operands :]
         if self.rules and any(getattr(x, "dtype", None) is dtypes.float16 for x in operands):
             # float16 overflows early and NumPy is slow at it: work in float32 and round once.
-            operands = [x.float() if isinstance(x, Tensor) else x for x in operands]
+            operands = [x.float() if isinstance(x, Tensor) else x for x in given]
             return labelled(self._run((*operands, *options)).half(), self.label)
         return self._run((*operands, *options))
 
@@ -113,6 +111,7 @@ class Op:
         try:
             result = wrap(np.asarray(QUIET.copy().run(self.forward, *values)))
         except (ValueError, TypeError) as error:
+            inspect.signature(self.forward).bind(*args)  # A wrong number of arguments raises here.
             raise self.diagnose(*values) or RuntimeError(f"{self.name}: {error}") from None
         given = roles(args)
         if self.undo is not None:

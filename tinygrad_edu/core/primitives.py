@@ -114,11 +114,7 @@ def _(grad: Array) -> Array:
 
 
 def owned(x: Array) -> Array:
-    """A gradient that may be written into or handed to the user.
-
-    In backward, an array with memory of its own was made by a rule and belongs to the engine. A
-    view is borrowed: someone else may be looking at the same memory.
-    """
+    """A gradient that may be written into: `x` itself if the engine owns it, or else a copy."""
     if isinstance(x, Tensor):
         return snapshot(x)
     return np.asarray(x, order="C") if x.base is None else x.copy()

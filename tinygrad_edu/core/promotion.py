@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..kernels import QUIET
 from . import dtypes
 from .tensor import Tensor, from_numpy, wrap
 
@@ -62,6 +63,20 @@ def common(name: str, operands: list[Any]) -> list[Any]:
     return _convert(operands, result_type(*operands))
 
 
+def choosing(name: str, operands: list[Any]) -> list[Any]:
+    """For ops that pick one of their operands, where a number must not wrap round."""
+    converted = common(name, operands)
+    for given, x in zip(operands, converted, strict=True):
+        if (
+            type(given) is int
+            and isinstance(x, Tensor)
+            and not x.is_floating_point()
+            and x != given
+        ):
+            raise RuntimeError(f"The number {given} does not fit in {x.dtype}.")
+    return converted
+
+
 def floating(name: str, operands: list[Any]) -> list[Any]:
     """For ops such as division and exp, where integers give floats."""
     dtype = result_type(*operands)
@@ -83,7 +98,7 @@ def _convert(operands: list[Any], dtype: dtypes.dtype) -> list[Any]:
     def convert(x: Any) -> Any:
         if isinstance(x, Tensor):
             return x.to(dtype)
-        return x if numbers_adapt else wrap(np.array(x).astype(dtype.numpy))
+        return x if numbers_adapt else wrap(QUIET.copy().run(np.array(x).astype, dtype.numpy))
 
     # NumPy fits a Python number to the array beside it, but refuses to wrap it round.
     roomy = dtype.is_floating_point or dtype is dtypes.int64

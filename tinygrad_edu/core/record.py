@@ -29,33 +29,39 @@ def parameter_names(function: Callable[..., Any]) -> list[str]:
 
 
 class Plan:
-    """What backward takes when an op's arguments have the given roles: which rules run, and what
-    they read. Only that is saved. Positions count along [*args, out, shape]."""
+    """What backward takes when an op's arguments have the given roles.
+
+    For `x * y` with roles "gt", it is the rule for x alone, so only y is saved.
+    """
 
     def __init__(self, op: Op, given: str) -> None:
-        *fixed, last = op.parameters  # The last may be `*args`, with one rule for all of them.
+        # Whatever a rule can read has a position in the list [*args, out, shape].
         self.op, self.out = op, len(given)
-        places = {name: [i] for i, name in enumerate(fixed)}
-        places |= {last: [*range(len(fixed), self.out)], "out": [self.out], "shape": [self.out + 1]}
+        self.tracked = [at for at, role in enumerate(given) if role == "g"]
+        rules = [self._rule_for(at) for at in self.tracked]
+        reads = sorted({at for _, positions in rules for at in positions})
 
-        self.tracked = [i for i, role in enumerate(given) if role == "g"]
-        rules = []
-        for i in self.tracked:
-            rule = op.rules[op.parameters[min(i, len(fixed))]]
-            names = parameter_names(rule)
-            if "position" in names:
-                rule = functools.partial(rule, position=i - len(fixed))
-            rules.append((rule, [at for name in names for at in places.get(name, [])]))
-
-        reads = sorted({at for _, wants in rules for at in wants})
-        self.tensors = [at for at in reads if (given + "t-")[at] != "-"]
-        self.others = [at for at in reads if at not in self.tensors]
-        # Each rule, and where in the node's `saved` its arguments are.
+        # A node saves the tensors that are read, and then the other things.
+        tensors = {self.out, *(at for at, role in enumerate(given) if role != "-")}
+        self.tensors = [at for at in reads if at in tensors]
+        self.others = [at for at in reads if at not in tensors]
         saved = self.tensors + self.others
-        self.rules = [(rule, [saved.index(at) for at in wants]) for rule, wants in rules]
+        self.rules = [(rule, [saved.index(at) for at in positions]) for rule, positions in rules]
+
         self.single_use = bool(self.tensors) or any(at < op.operands for at in reads)
         self.shares_grad = len(rules) > 1 and not op.in_place
         self.on_arrays = self.derivatives  # `tinygrad_edu.shortcuts` puts an unrolled one here.
+
+    def _rule_for(self, at: int) -> tuple[Callable[..., Array], list[int]]:
+        """The rule for one argument, and the positions of what it reads."""
+        *fixed, last = self.op.parameters  # The last may be `*args`, with one rule for them all.
+        places: dict[str, Sequence[int]] = {name: [i] for i, name in enumerate(fixed)}
+        places |= {last: range(len(fixed), self.out), "out": [self.out], "shape": [self.out + 1]}
+        rule = self.op.rules[fixed[at] if at < len(fixed) else last]
+        names = parameter_names(rule)
+        if "position" in names:  # It asks which of `*args` it is for.
+            rule = functools.partial(rule, position=at - len(fixed))
+        return rule, [i for name in names for i in places.get(name, [])]
 
     def derivatives(
         self,
@@ -104,7 +110,7 @@ class OpNode(Node):
             tensors = map(wrap, saved, map(nodes.get, plan.tensors), storages)
             return plan.derivatives(grad, [*tensors, *saved[len(storages) :]], self.edges, needed)
         if plan.shares_grad and type(grad) is ndarray:
-            grad = grad[...]  # Two rules may pass it on as it is, so neither owns it: see `owned`.
+            grad = grad[...]  # Two rules may pass it on as it is, so it is only lent to them.
         if needed is not None:
             return plan.derivatives(grad, saved, self.edges, needed)
         return plan.on_arrays(grad, saved, self.edges)

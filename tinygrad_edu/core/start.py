@@ -1,18 +1,13 @@
 """Starting a backward pass: checking what was asked for, and making the first gradients."""
 
-import weakref
-from collections import deque
 from collections.abc import Iterable
 
 from .backward import propagate
 from .dtypes import DTYPES
+from .forgetting import remember
 from .graph import Array, Node
+from .storage import begin_pass
 from .tensor import Tensor
-
-# A freed graph keeps its edges, so that it can still be looked at. But a list of every step's loss
-# must not hold every step's graph, so only the latest few do.
-GRAPHS_REMEMBERED = 32
-_latest: deque[weakref.ref[Node]] = deque()
 
 _ONE = {dtype: dtype.type(1) for dtype in DTYPES}
 
@@ -67,20 +62,8 @@ def run(
         for x in inputs if found is None else []:
             x.retain_grad()
     retain = create_graph if retain_graph is None else retain_graph
+    begin_pass()
     propagate(seeds, retain, create_graph, targets, found)
     if not retain:
         for node, _ in seeds:
-            _latest.append(weakref.ref(node))
-            if len(_latest) > GRAPHS_REMEMBERED and (old := _latest.popleft()()) is not None:
-                _forget(old)
-
-
-def _forget(root: Node) -> None:
-    """Cut the graph at its topmost spent nodes. No backward pass could get through those anyway."""
-    seen, stack = {root}, [root]
-    while stack:
-        node = stack.pop()
-        if node.spent:
-            node.edges = ()
-        stack += [edge for edge in node.edges if edge not in seen]
-        seen.update(node.edges)
+            remember(node)

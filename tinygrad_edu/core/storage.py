@@ -24,7 +24,8 @@ class Storage:
     saved = False  # Whether a node has ever kept it for backward.
     checksum = 0
     last_copy: "tuple[int, weakref.ref[Any]] | None" = None
-    grad_of: "weakref.ref[Any] | None" = None  # The tensor whose `.grad` lives here.
+    checked_at = 0  # When the checksum last matched.
+    grad_of: tuple[Any, ...] = ()  # Weak references to the tensors whose `.grad` lives here.
 
     def expose(self, array: Any) -> None:
         """Note that NumPy is getting `array`. Nodes that saved it earlier use the checksum."""
@@ -52,7 +53,19 @@ class Storage:
         """Whether `array`, which `keep` returned at `time`, may now hold other values."""
         if (self.written_before if self.touched_at == self.exposed_at else self.touched_at) > time:
             return True
-        return self.exposed_at > time and self.checksum != checksum(_whole(array))
+        if self.exposed_at > time and self.checked_at < _pass_began:  # Once a pass is enough.
+            if self.checksum != checksum(_whole(array)):
+                return True
+            self.checked_at = now()
+        return False
+
+
+_pass_began = 0
+
+
+def begin_pass() -> None:
+    global _pass_began
+    _pass_began = now()
 
 
 def checksum(array: Any) -> int:

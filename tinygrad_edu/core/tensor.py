@@ -103,12 +103,19 @@ class Tensor(TensorMethods):
     def grad(self, grad: Tensor | None) -> None:
         if grad is not None and grad is not self._grad:
             self._check_fits_as_grad(grad, ".grad")
-            other: Any = grad._storage.grad_of and grad._storage.grad_of()
-            taken = other is not None and other is not self and other._grad is not None
-            if taken and other._grad._storage is grad._storage:
-                grad = grad.clone()  # Or accumulating into one would change the other.
-            grad._storage.grad_of = weakref.ref(self)
+            grad = self._unshared(grad)
         self._grad = grad
+
+    def _unshared(self, grad: Tensor) -> Tensor:
+        """`grad`, or a copy of it if adding to it might change another tensor's `.grad`."""
+        owners = [x for ref in grad._storage.grad_of if (x := ref()) is not None and x is not self]
+        others = [x for x in owners if x._grad is not None and x._grad._storage is grad._storage]
+        if grad._storage.exposed_at or any(
+            np.shares_memory(raw(x._grad), grad._array) for x in others
+        ):
+            grad, others = grad.clone(), []
+        grad._storage.grad_of = tuple(map(weakref.ref, [self, *others]))
+        return grad
 
     @property
     def data(self) -> Tensor:
@@ -127,6 +134,9 @@ class Tensor(TensorMethods):
                 f".data: {new.dtype} values of shape {new._array.shape} cannot take this tensor's "
                 "place in the graph. Make a new tensor instead."
             )
+        for ref in self._storage.grad_of:  # As in `p.grad.data = q.grad.data`.
+            if (owner := ref()) is not None and owner._grad is self:
+                new = owner._unshared(new)
         self._array, self._storage, self._view = new._array, new._storage, None
         self._grad = None if resized or self._grad is None else self._grad.to(new.dtype)
         self.requires_grad = tracked

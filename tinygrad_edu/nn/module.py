@@ -53,7 +53,12 @@ class Module(Hookable):
     _modules: dict[str, Module | None]
     _unsaved_buffers: set[str]
 
-    def __init__(self) -> None:
+    def __init__(self, *unexpected: Any) -> None:
+        if unexpected:
+            name = type(self).__name__
+            raise TypeError(
+                f"{name} takes no arguments. Build it first, then call it: {name}()(x)."
+            )
         self.__setstate__({"training": True, "_unsaved_buffers": set()})
         super().__init__()
 

@@ -8,5 +8,10 @@ from .containers import *
 from .linear import *
 from .losses import *
 from .module import Module as Module
+from .parallel import *
 from .parameter import Buffer as Buffer
 from .parameter import Parameter as Parameter
+from .dropout import *
+from .normalization import *
+from .convolution import *
+from .pooling import *

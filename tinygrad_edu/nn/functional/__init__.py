@@ -3,4 +3,11 @@
 from ...ops.padding import pad as pad
 from ...ops.products import linear as linear
 from .activations import *
+from .class_losses import *
+from .embedding import *
 from .losses import *
+from .softmax import *
+from .dropping import *
+from .normalization import *
+from .convolution import *
+from .pooling import *

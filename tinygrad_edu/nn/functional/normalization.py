@@ -1,0 +1,228 @@
+"""Normalisation: subtract a mean and divide by a spread. The layers differ in what is averaged."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ... import ops
+from ...core import dtypes
+from ...core.modes import no_grad
+from ...core.op import labelled
+from ...core.promotion import matching
+from ...core.tensor import Tensor
+from ...ops.arguments import Dims, integers, public, require_tensors
+from ...ops.normalization import Shape, centre, mean_square, rescale, rescale_and_shift
+
+__all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "normalize", "rms_norm"]
+
+
+@public
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Give each sample mean 0 and variance 1 over its last dims, then scale and shift it."""
+    size = _size_without_last_dims("layer_norm", input, normalized_shape, weight, bias)
+    x = _widened("layer_norm", input, weight, bias)
+    result = _affine(_unit_spread(centre(x, size), size, eps), weight, bias)
+    return labelled(result.to(input.dtype), "NativeLayerNormBackward0")
+
+
+@public
+def rms_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
+    """Divide each sample by its root mean square over its last dims, then scale it."""
+    size = _size_without_last_dims("rms_norm", input, normalized_shape, weight)
+    x = _widened("rms_norm", input)
+    eps = float(np.finfo(x.dtype.numpy).eps) if eps is None else eps
+    return _affine(_unit_spread(x, size, eps), weight, None).to(input.dtype)
+
+
+@public
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Give each group of channels in each sample mean 0 and variance 1."""
+    _check_channels("group_norm", input, weight, bias)
+    samples, channels, *image = input.shape
+    if num_groups <= 0 or channels % num_groups:
+        raise RuntimeError(
+            f"group_norm: the {channels} channels of an input of shape {tuple(input.shape)} do "
+            f"not split into {num_groups} equal groups."
+        )
+    _check_several_values("group_norm", input, samples * channels // num_groups * math.prod(image))
+    x = _widened("group_norm", input, weight, bias)
+    x = x.reshape(samples, num_groups, channels // num_groups * math.prod(image))
+    size = (samples, num_groups, 1)
+    x = _unit_spread(centre(x, size), size, eps).reshape(input.shape)
+    result = _affine(x, _per_channel(weight, x), _per_channel(bias, x))
+    return labelled(result.to(input.dtype), "NativeGroupNormBackward0")
+
+
+@public
+def batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float | Tensor = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel over the batch in training, and otherwise by the running averages."""
+    result = _channel_norm(
+        "batch_norm", input, running_mean, running_var, weight, bias, training, momentum, eps
+    )
+    return labelled(result, "NativeBatchNormBackward0")
+
+
+@public
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel of each sample by itself."""
+    running = running_mean, running_var
+    result = _channel_norm(
+        "instance_norm", input, *running, weight, bias, use_input_stats, momentum, eps
+    )
+    return labelled(result, "ViewBackward0")
+
+
+@public
+def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:
+    """Scale each vector along `dim` to length 1."""
+    return input / ops.norm(input, p, dim, keepdim=True).clamp(min=eps)
+
+
+def _channel_norm(
+    name: str,
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    from_input: bool,
+    momentum: float | Tensor,
+    eps: float,
+) -> Tensor:
+    """Batch and instance norm, which differ only in whether the samples share their statistics."""
+    _check_channels(name, input, running_mean, running_var, weight, bias)
+    x = _widened(name, input, running_mean, running_var, weight, bias)
+    if (running_mean is None) != (running_var is None):
+        raise ValueError(f"{name}: give both running_mean and running_var, or neither.")
+    if eps < 0 or (eps == 0 and from_input and name == "batch_norm"):
+        raise ValueError(f"{name}: eps must be above zero, but it is {eps}.")
+    mean, var = _per_channel(running_mean, x), _per_channel(running_var, x)
+    if from_input:
+        shared = name == "batch_norm"
+        size = (1 if shared else len(x), x.shape[1], *[1] * (x.ndim - 2))
+        count = math.prod(x.shape[2:]) * (len(x) if shared else 1)
+        _check_several_values(name, x, count)
+        centred = centre(x, size)
+        var = mean_square(centred, size) if x.numel() else x.new_ones(size)
+        if running_mean is not None and running_var is not None and x.numel():
+            with no_grad():
+                _move_towards(running_mean, x.mean(0), momentum)
+                # A sample lies closer to its own mean than to the true one, hence the correction.
+                _move_towards(running_var, var.mean(0) * (count / (count - 1)), momentum)
+        x, mean = centred, None
+    if var is None:
+        raise RuntimeError(f"{name}: outside training it needs running_mean and running_var.")
+    # The division and the weight make one factor, so that the data is multiplied only once.
+    scale, shift = (var + eps) ** -0.5, _per_channel(bias, x)
+    if weight is not None:
+        scale = scale * weight.reshape(-1, *[1] * (x.ndim - 2))
+    if mean is not None:
+        # Later training overwrites the running mean, and backward may still need this one.
+        shift = (0 if shift is None else shift) - mean.clone() * scale
+    return _affine(x, scale, shift).to(input.dtype)
+
+
+def _move_towards(average: Tensor, seen: Tensor, momentum: float | Tensor) -> None:
+    """Update a running average with `seen`, which has a row of values for each channel."""
+    average.copy_(average * (1 - momentum) + seen.reshape(len(seen), -1).mean(1) * momentum)
+
+
+def _unit_spread(x: Tensor, size: Shape, eps: float) -> Tensor:
+    return rescale(x, (mean_square(x, size) + eps) ** -0.5)
+
+
+def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+    if weight is None:
+        return x if bias is None else x + bias
+    return rescale(x, weight) if bias is None else rescale_and_shift(x, weight, bias)
+
+
+def _per_channel(values: Tensor | None, x: Tensor) -> Tensor | None:
+    return None if values is None else values.reshape(1, len(values), *[1] * (x.ndim - 2))
+
+
+def _widened(name: str, x: Tensor, *parameters: Tensor | None) -> Tensor:
+    """`x` in the dtype to work in, as squares soon overflow float16. It checks the dtypes too."""
+    if not x.is_floating_point():
+        raise NotImplementedError(f"{name}: needs floats, but got {x.dtype}. Use x.float().")
+    if x.dtype is dtypes.float16:
+        return x.float()
+    matching(name, [x, *[p for p in parameters if p is not None]])
+    return x
+
+
+def _size_without_last_dims(
+    name: str, x: Tensor, normalized_shape: Sequence[int], *parameters: Tensor | None
+) -> Shape:
+    last, shape = integers(name, [normalized_shape]), tuple(x.shape)
+    if not last or shape[-len(last) :] != last:
+        raise RuntimeError(
+            f"{name}: expected an input whose shape ends in normalized_shape, {last}, but got "
+            f"{shape}. The features must come last."
+        )
+    for parameter in parameters:
+        if parameter is not None and parameter.shape != last:
+            raise RuntimeError(
+                f"{name}: the weight and bias must have shape {last}, but one has "
+                f"{tuple(parameter.shape)}."
+            )
+    return shape[: -len(last)] + (1,) * len(last)
+
+
+def _check_channels(name: str, x: Tensor, *per_channel: Tensor | None) -> None:
+    shape = tuple(x.shape)
+    if len(shape) < 2:
+        raise RuntimeError(f"{name}: expected shape (batch, channels, ...), but got {shape}.")
+    for values in per_channel:
+        if values is not None:
+            require_tensors(name, values)
+            if values.numel() != shape[1]:
+                raise RuntimeError(
+                    f"{name}: the layer expects {values.numel()} channels in dim 1, but the input "
+                    f"has shape {shape}. Build it with {shape[1]}, or move the channels to dim 1."
+                )
+
+
+def _check_several_values(name: str, x: Tensor, count: int) -> None:
+    if count == 1:
+        raise ValueError(
+            f"{name}: a variance needs more than 1 value per channel, but the input has shape "
+            f"{tuple(x.shape)}. To predict, call model.eval() first. If this is a short last "
+            "batch, give the DataLoader drop_last=True."
+        )

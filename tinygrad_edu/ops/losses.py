@@ -1,9 +1,10 @@
 """The losses that are single ops, because a composition would be slower or would overflow.
 
-The prediction and the target have one shape here; `nn.functional` sees to that.
+The shapes of the prediction and the target fit each other here; `nn.functional` sees to that.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,10 @@ from ..core.graph import Array
 from ..core.op import op
 from ..core.promotion import floating, matching
 from ..kernels import bounds, sum_of_squares
+from .activations import hardtanh
 from .compare import maximum
 from .elementwise import log, sigmoid
+from .lookup import outside
 
 Shape = tuple[int, ...]
 
@@ -47,6 +50,39 @@ def _(grad: Array, x: Array, target: Array, shape: Shape, reduction: str) -> Arr
 @mse_loss.derivative("target")
 def _(grad: Array, x: Array, target: Array, shape: Shape, reduction: str) -> Array:
     return 2 * _per_element(grad, shape, reduction) * (target - x)
+
+
+@op(promote=floating)
+def huber_loss(error: Array, delta: float, reduction: str) -> Array:
+    # Half the square while the error is within delta, and beyond that a straight line.
+    within = error.clip(-delta, delta)
+    return _reduce(within * (error - 0.5 * within), reduction)
+
+
+@huber_loss.derivative("error")
+def _(grad: Array, error: Array, shape: Shape, delta: float, reduction: str) -> Array:
+    return _per_element(grad, shape, reduction) * hardtanh(error, -delta, delta)
+
+
+@op(promote=floating)
+def floored(size: Array, eps: float) -> Array:
+    """A variance or a length, made at least `eps` so that it can be divided by."""
+    if (size < 0).any():
+        raise ValueError
+    return np.maximum(size, eps)
+
+
+@floored.derivative("size")
+def _(grad: Array) -> Array:
+    return grad  # Unlike with `clamp`, what has become tiny can still grow.
+
+
+@floored.on_error
+def _(size: Array, eps: float) -> ValueError:
+    return ValueError(
+        f"A variance cannot be negative, but var goes down to {size.min():g}. "
+        "Pass the model's output through softplus or exp."
+    )
 
 
 @op(promote=matching)
@@ -102,3 +138,63 @@ def _(grad: Array, x: Array, target: Array, shape: Shape, reduction: str) -> Arr
 @binary_cross_entropy_with_logits.derivative("target")
 def _(grad: Array, x: Array, shape: Shape, reduction: str) -> Array:
     return _per_element(grad, shape, reduction) * -x
+
+
+# `nll_loss` picks one score per target and `_nll_spread` puts one back: each is linear, and is the
+# other's derivative. The classes run along dim 1, and `name` is for the error message.
+
+
+@op(promote=floating)
+def nll_loss(x: Array, target: Any, weight: Any, ignored: int, reduction: str, name: str) -> Array:
+    counted = (target != ignored).nonzero()
+    labels = target[counted]
+    if (wrong := outside(labels, x.shape[1])) is not None:
+        raise _label_error(name, wrong, x.shape[1])
+    losses = -x[counted[0], labels, *counted[1:]]
+    if weight is not None:
+        losses *= weight[labels]
+    if reduction == "none":
+        out = np.zeros(target.shape, x.dtype)
+        out[counted] = losses
+        return out
+    total = np.add.reduce(losses)
+    return total / _total_weight(weight, labels) if reduction == "mean" else total
+
+
+@nll_loss.derivative("x")
+def _(grad: Array, target: Any, weight: Any, ignored: int, reduction: str, shape: Shape) -> Array:
+    return _nll_spread(grad, target, weight, ignored, reduction, shape)
+
+
+@op(promote=floating, label="NllLossBackwardBackward0")
+def _nll_spread(
+    share: Array, target: Any, weight: Any, ignored: int, reduction: str, size: Shape
+) -> Array:
+    counted = (target != ignored).nonzero()
+    labels, out = target[counted], np.zeros(size, share.dtype)
+    if reduction == "none":
+        share = share[counted]
+    elif reduction == "mean":
+        share = share / _total_weight(weight, labels)
+    out[counted[0], labels, *counted[1:]] = -share if weight is None else -share * weight[labels]
+    return out
+
+
+@_nll_spread.derivative("share")
+def _(grad: Array, target: Any, weight: Any, ignored: int, reduction: str) -> Array:
+    return nll_loss(grad, target, weight, ignored, reduction, "nll_loss")
+
+
+def _total_weight(weight: Any, labels: Any) -> Any:
+    return len(labels) if weight is None else np.add.reduce(weight[labels], dtype=np.float64).item()
+
+
+def _label_error(name: str, label: int, classes: int) -> IndexError:
+    if label < 0:
+        fix = f"Number the classes from 0, or pass ignore_index={label} to skip such targets."
+    else:
+        fix = f"Give the last layer {label + 1} outputs, or number the classes from 0 without gaps."
+    return IndexError(
+        f"{name}: target {label} is out of bounds, as the prediction has scores for {classes} "
+        f"classes, 0 to {classes - 1}. {fix}"
+    )

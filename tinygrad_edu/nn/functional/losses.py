@@ -1,122 +1,140 @@
-"""Loss functions. `reduction` is "mean", "sum" or "none"."""
+"""Losses for predicting numbers. `reduction` is "mean", "sum" or "none"."""
 
 import math
-import warnings
-
-import numpy as np
 
 from ...core.op import labelled
 from ...core.tensor import Tensor
-from ...ops import losses, ones_like, zeros_like
+from ...ops import losses, where
 from ...ops.arguments import require_tensors
+from .loss_arguments import ShapeError, chosen_reduction, paired, reduced, weighted
 
-__all__ = ["binary_cross_entropy", "binary_cross_entropy_with_logits", "mse_loss"]
-
-REDUCTIONS = ("mean", "sum", "none")
-
-
-class ShapeError(RuntimeError, ValueError):
-    """The target does not fit the prediction. PyTorch's losses raise either base class."""
-
-
-def reduce(values: Tensor, reduction: str) -> Tensor:
-    return values if reduction == "none" else values.mean() if reduction == "mean" else values.sum()
+__all__ = [
+    "gaussian_nll_loss",
+    "huber_loss",
+    "l1_loss",
+    "mse_loss",
+    "poisson_nll_loss",
+    "smooth_l1_loss",
+]
 
 
-def paired(
-    name: str, input: Tensor, target: Tensor, reduction: str, exact: bool = False
-) -> tuple[Tensor, Tensor]:
-    """Check a loss's arguments, and give the prediction and the target one shape."""
-    if reduction not in REDUCTIONS:
-        raise ValueError(f"{name}: reduction must be 'mean', 'sum' or 'none', not {reduction!r}.")
-    if not (isinstance(input, Tensor) and isinstance(target, Tensor)):
-        require_tensors(name, input, target)
-    have, want = input._array.shape, target._array.shape
-    if have == want:
-        return input, target
-    problem = f"{name}: the prediction has shape {have} and the target {want}"
-    try:
-        both = np.broadcast_shapes(have, want)
-    except ValueError:
-        raise ShapeError(f"{problem}, which do not match. {_shape_fix(have, want)}") from None
-    if math.prod(both) != math.prod(have):
-        raise ShapeError(f"{problem}, which would broadcast to {both}. {_shape_fix(have, want)}")
-    if exact:
-        raise ShapeError(f"{problem}, and they must be equal. {_shape_fix(have, want)}")
-    if math.prod(want) != math.prod(have):
-        warnings.warn(
-            f"{problem}, so the target is repeated. {_shape_fix(have, want)}", stacklevel=3
-        )
-    return input.reshape(both), target.expand(both)
-
-
-def _shape_fix(have: tuple[int, ...], want: tuple[int, ...]) -> str:
-    if have == (*want, 1):
-        return f"Use target.unsqueeze({len(want)}) or prediction.squeeze({len(want)})."
-    if want == (*have, 1):
-        return f"Use target.squeeze({len(have)}) or prediction.unsqueeze({len(have)})."
-    if math.prod(have) == math.prod(want):
-        return "Reshape or transpose one of them to match the other."
-    return "Give the last layer one output per target column; to repeat one side, use expand_as."
-
-
-def _weighted(name: str, values: Tensor, weight: Tensor) -> Tensor:
-    require_tensors(name, weight)
-    result = values * weight
-    if result.shape != values.shape:
-        raise ShapeError(
-            f"{name}: weights of shape {weight._array.shape} would broadcast the prediction from "
-            f"{values._array.shape} to {result._array.shape}. "
-            + _shape_fix(values._array.shape, weight._array.shape).replace("target", "weight")
-        )
-    return result
+def _weighted_average(name: str, values: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
+    """`reduced`, where a mean divides by the total weight."""
+    values = weighted(name, values, weight)
+    if weight is not None and reduction == "mean":
+        return values.sum() / weight.expand_as(values).sum()
+    return reduced(values, reduction)
 
 
 def mse_loss(
-    input: Tensor, target: Tensor, *, reduction: str = "mean", weight: Tensor | None = None
-) -> Tensor:
-    """The mean squared error."""
-    input, target = paired("mse_loss", input, target, reduction)
-    if weight is None:
-        return losses.mse_loss.apply(input, target, reduction)
-    values = _weighted("mse_loss", losses.mse_loss(input, target, "none"), weight)
-    if reduction == "mean":
-        return values.sum() / weight.expand_as(values).sum()
-    return reduce(values, reduction)
-
-
-def binary_cross_entropy(
-    input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
-) -> Tensor:
-    """-log of the probability given to the right answer. `input` holds probabilities of a 1."""
-    name, loss = "binary_cross_entropy", losses.binary_cross_entropy
-    input, target = paired(name, input, target, reduction, exact=True)
-    if weight is None:
-        return loss.apply(input, target, reduction)
-    values = _weighted(name, loss(input, target, "none"), weight)
-    return labelled(reduce(values, reduction), loss.label)
-
-
-def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
-    weight: Tensor | None = None,
-    *,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
     reduction: str = "mean",
-    pos_weight: Tensor | None = None,
+    weight: Tensor | None = None,
 ) -> Tensor:
-    """`binary_cross_entropy(sigmoid(input), target)`, exact even where the sigmoid saturates."""
-    name, loss = "binary_cross_entropy_with_logits", losses.binary_cross_entropy_with_logits
-    input, target = paired(name, input, target, reduction, exact=True)
-    if weight is None and pos_weight is None:
-        return loss.apply(input, target, reduction)
-    if pos_weight is None:
-        values = loss(input, target, "none")
-    else:
-        if_one, if_zero = (
-            loss(input, ones_like(input), "none"),
-            loss(input, zeros_like(input), "none"),
+    """The mean squared error."""
+    reduction = chosen_reduction("mse_loss", reduction, size_average, reduce)
+    input, target = paired("mse_loss", input, target)
+    if weight is None:
+        return losses.mse_loss.apply(input, target, reduction)
+    return _weighted_average("mse_loss", losses.mse_loss(input, target, "none"), weight, reduction)
+
+
+def l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    """The mean absolute error, which outliers sway less than they do the squared one."""
+    reduction = chosen_reduction("l1_loss", reduction, size_average, reduce)
+    input, target = paired("l1_loss", input, target)
+    return _weighted_average("l1_loss", (input - target).abs(), weight, reduction)
+
+
+def huber_loss(
+    input: Tensor,
+    target: Tensor,
+    reduction: str = "mean",
+    delta: float = 1.0,
+    weight: Tensor | None = None,
+) -> Tensor:
+    """Half the squared error up to `delta`, and growing in a straight line from there."""
+    reduction = chosen_reduction("huber_loss", reduction)
+    input, target = paired("huber_loss", input, target)
+    if delta <= 0:
+        raise RuntimeError(f"huber_loss: delta must be positive, but it is {delta}.")
+    if weight is None:
+        return losses.huber_loss.apply(input - target, float(delta), reduction)
+    values = losses.huber_loss(input - target, float(delta), "none")
+    return reduced(weighted("huber_loss", values, weight), reduction)
+
+
+def smooth_l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    beta: float = 1.0,
+) -> Tensor:
+    """The absolute error, with its corner rounded off within `beta` of zero."""
+    reduction = chosen_reduction("smooth_l1_loss", reduction, size_average, reduce)
+    input, target = paired("smooth_l1_loss", input, target)
+    if beta < 0:
+        raise RuntimeError(f"smooth_l1_loss: beta must not be negative, but it is {beta}.")
+    if beta == 0:
+        return l1_loss(input, target, reduction=reduction)
+    loss = losses.huber_loss.apply(input - target, float(beta), reduction)
+    return labelled(loss if beta == 1 else loss / beta, "SmoothL1LossBackward0")
+
+
+def poisson_nll_loss(
+    input: Tensor,
+    target: Tensor,
+    log_input: bool = True,
+    full: bool = False,
+    size_average: bool | None = None,
+    eps: float = 1e-8,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """For counts: -log of the target's Poisson probability. `input` is the rate, or its log."""
+    reduction = chosen_reduction("poisson_nll_loss", reduction, size_average, reduce)
+    input, target = paired("poisson_nll_loss", input, target)
+    rate, log_rate = (input.exp(), input) if log_input else (input, (input + eps).log())
+    values = rate - target * log_rate
+    if full:  # Add log(target!), by Stirling's formula.
+        n = target.clamp(min=1).to(values.dtype)
+        values = values + where(target > 1, n * n.log() - n + (2 * math.pi * n).log() / 2, 0)
+    return reduced(values, reduction)
+
+
+def gaussian_nll_loss(
+    input: Tensor,
+    target: Tensor,
+    var: Tensor | float,
+    full: bool = False,
+    eps: float = 1e-6,
+    reduction: str = "mean",
+) -> Tensor:
+    """-log of the target's density under a normal with mean `input` and variance `var`."""
+    name = "gaussian_nll_loss"
+    reduction = chosen_reduction(name, reduction)
+    input, target = paired(name, input, target)
+    var = input.new_full(input.shape, var) if isinstance(var, (int, float)) else var
+    require_tensors(name, var)
+    var = var.unsqueeze(-1) if input.ndim and var.shape == input.shape[:-1] else var
+    sizes = zip(var.shape, input.shape, strict=False)
+    if var.ndim != input.ndim or any(have not in (1, want) for have, want in sizes):
+        raise ShapeError(
+            f"{name}: var has shape {tuple(var.shape)} and the prediction {tuple(input.shape)}. "
+            "Give var that shape, with size 1 along any dim that shares a variance."
         )
-        values = _weighted(name, target * if_one, pos_weight) + (1 - target) * if_zero
-    values = values if weight is None else _weighted(name, values, weight)
-    return labelled(reduce(values, reduction), loss.label)
+    var = losses.floored(var, eps)
+    values = 0.5 * (var.log() + (input - target) ** 2 / var)
+    return reduced(values + math.log(2 * math.pi) / 2 if full else values, reduction)

@@ -15,3 +15,7 @@ from .dropout import *
 from .normalization import *
 from .convolution import *
 from .pooling import *
+from .embedding import *
+from .margin_losses import *
+from .padding import *
+from .resizing import *

@@ -4,10 +4,13 @@ from ...ops.padding import pad as pad
 from ...ops.products import linear as linear
 from .activations import *
 from .class_losses import *
-from .embedding import *
+from .lookup import *
 from .losses import *
-from .softmax import *
+from .probabilities import *
 from .dropping import *
 from .normalization import *
 from .convolution import *
 from .pooling import *
+from .margin_losses import *
+from .resizing import *
+from .warping import *

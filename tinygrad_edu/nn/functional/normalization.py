@@ -13,8 +13,17 @@ from ...core.promotion import matching
 from ...core.tensor import Tensor
 from ...ops.arguments import Dims, integers, public, require_tensors
 from ...ops.normalization import Shape, centre, mean_square, rescale, rescale_and_shift
+from ...ops.padding import pad
 
-__all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "normalize", "rms_norm"]
+__all__ = [
+    "batch_norm",
+    "group_norm",
+    "instance_norm",
+    "layer_norm",
+    "local_response_norm",
+    "normalize",
+    "rms_norm",
+]
 
 
 @public
@@ -106,6 +115,20 @@ def instance_norm(
         "instance_norm", input, *running, weight, bias, use_input_stats, momentum, eps
     )
     return labelled(result, "ViewBackward0")
+
+
+@public
+def local_response_norm(
+    input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
+) -> Tensor:
+    """Damp each channel by the mean square of the `size` channels round it, as AlexNet does."""
+    if input.ndim < 3:
+        raise ValueError(
+            f"local_response_norm: expected shape (N, C, L, ...), but got {tuple(input.shape)}."
+        )
+    squares = pad(input * input, [0, 0] * (input.ndim - 2) + [size // 2, (size - 1) // 2])
+    total = sum(squares[:, start : start + input.shape[1]] for start in range(size))
+    return input / (total / size * alpha + k) ** beta
 
 
 @public

@@ -12,6 +12,7 @@ from .strategies import (
     case,
     dims_of,
     full_shapes,
+    indexable,
     mask,
     shapes,
     sides,
@@ -98,6 +99,132 @@ def _(draw, name):
     return (lambda x: getattr(x, name)(dim, keepdim)), [values(draw, shape)]
 
 
+DOMAINS = {
+    (-2, 2): "expm1 exp2 atan sinh cosh asinh",
+    (-4, 4): "erf erfc",
+    (0.3, 2): "rsqrt reciprocal log1p log2 log10",
+    (-0.9, 0.9): "tan asin acos atanh erfinv",
+    (0.1, 0.9): "logit ndtri",
+    (1.2, 20): "acosh lgamma root",
+}
+DOMAINS = {name: domain for domain, names in DOMAINS.items() for name in names.split()}
+
+
+@case(*DOMAINS)
+def _(draw, name):
+    return OPS[name], [values(draw, draw(shapes), *DOMAINS[name])]
+
+
+@case("polygamma")
+def _(draw, name):
+    n, (low, high) = draw(st.integers(0, 2)), draw(st.sampled_from([(0.5, 5), (-1.8, -1.2)]))
+    return (lambda x: T.polygamma(n, x)), [values(draw, draw(shapes), low, high)]
+
+
+@case("floor", "ceil", "trunc", "round")
+def _(draw, name):
+    return getattr(T, name), [values(draw, draw(shapes), 1.1, 1.4)]
+
+
+@case("floor_divide", "trunc_divide", "remainder", "fmod")
+def _(draw, name):
+    a, b = broadcastable(draw, 2)
+    side = draw(st.sampled_from([-1, 1]))  # The quotient stays between 2 and 3 in size.
+    return OPS[name], [side * values(draw, a, 2.3, 2.9), values(draw, b, 1, 1.1)]
+
+
+@case("atan2", "hypot", "logaddexp", "xlogy", "copysign", "nextafter")
+def _(draw, name):
+    a, b = broadcastable(draw, 2)
+    x, y = values(draw, a), values(draw, b, low=0.3)
+    if name != "nextafter" and draw(st.booleans()):
+        return (lambda x: getattr(T, name)(x, 1.5)), [x]
+    return getattr(T, name), [x, y]
+
+
+@case("lerp")
+def _(draw, name):
+    return T.lerp, [values(draw, shape) for shape in broadcastable(draw, 3)]
+
+
+def one_dim_of(draw, shape):
+    return draw(st.integers(-1, max(len(shape) - 1, 0)))
+
+
+@case("softmax", "log_softmax", "cumsum", "cumprod", "prod", "logcumsumexp")
+def _(draw, name):
+    shape = draw(shapes | st.just((6,)))
+    dim, x = one_dim_of(draw, shape), values(draw, shape)
+    if "prod" in name:  # Zeros are where dividing by the input would fail.
+        x = np.where(mask(draw, shape).numpy(), 0, x)
+    return (lambda x: getattr(T, name)(x, dim)), [x]
+
+
+@case("delayed")
+def _(draw, name):
+    steps = draw(st.sampled_from([-4, -1, 1, 2]))
+    return (lambda x: OPS[name](x, 0, steps, 1)), [values(draw, draw(shapes))]
+
+
+@case("logsumexp", "var", "norm")
+def _(draw, name):
+    shape = draw(full_shapes)
+    options = {"dim": dims_of(draw, shape), "keepdim": draw(st.booleans())}
+    if name == "norm":
+        options["p"] = draw(st.sampled_from([0, 1, 2, 3, 0.5, -1]))
+    elif name == "var":
+        options["correction"] = draw(st.sampled_from([0, 0.5]))
+    return (lambda x: getattr(T, name)(x, **options)), [values(draw, shape)]
+
+
+@case("median")
+def _(draw, name):
+    return T.median, [values(draw, draw(full_shapes))]
+
+
+def matrix(draw, rows=None, columns=None):
+    """One matrix or two, whose singular values stay clear of zero and of each other."""
+    rows = rows or draw(st.integers(1, 3))
+    shape = (*draw(st.sampled_from([(), (2,)])), rows, columns or rows)
+    return values(draw, shape, -0.25, 0.25) + np.eye(*shape[-2:]) * np.arange(1, 2 * shape[-1], 2)
+
+
+SQUARE = {
+    "det": T.det,
+    "cofactors": OPS["cofactors"],
+    "log_abs_det": T.logdet,
+    "cholesky": lambda a: T.linalg.cholesky(a + a.mT),
+    "eigh": lambda a: OPS["eigh"](a + a.mT, "L").square(),  # A vector's sign is arbitrary.
+}
+
+
+def widely(function):
+    """Linear algebra does not mix dtypes."""
+    return lambda *inputs: function(*[x.double() for x in inputs])
+
+
+@case(*SQUARE)
+def _(draw, name):
+    return widely(SQUARE[name]), [matrix(draw)]
+
+
+@case("solved")
+def _(draw, name):
+    a = matrix(draw)
+    return widely(T.linalg.solve), [a, matrix(draw, a.shape[-1], draw(st.integers(1, 3)))]
+
+
+@case("svd", "qr", "pinv")
+def _(draw, name):
+    def function(a):
+        if name == "pinv":
+            return T.linalg.pinv(a)
+        factors = T.linalg.svd(a, False) if name == "svd" else T.linalg.qr(a)
+        return T.cat([x.flatten() for x in factors]).square()
+
+    return widely(function), [matrix(draw, columns=draw(st.integers(1, 3)))]
+
+
 # These give bools or integers. Their check is that no gradient is recorded for them.
 
 
@@ -115,3 +242,45 @@ def _(draw, name):
 def _(draw, name):
     arrays = [values(draw, shape) for shape in broadcastable(draw, 1 if "not" in name else 2)]
     return (lambda *xs: getattr(T, name)(*[x > 0 for x in xs])), arrays
+
+
+@case("logical_and", "logical_or", "logical_xor", "isin")
+def _(draw, name):
+    return getattr(T, name), [values(draw, shape) for shape in broadcastable(draw, 2)]
+
+
+@case("logical_not", "isposinf", "isneginf", "isreal", "signbit")
+def _(draw, name):
+    return getattr(T, name), [values(draw, draw(shapes))]
+
+
+@case("bitwise_left_shift", "bitwise_right_shift", "gcd", "lcm")
+def _(draw, name):
+    return (lambda x: getattr(T, name)(x.long(), 2)), [values(draw, draw(shapes), high=20)]
+
+
+@case("searchsorted")
+def _(draw, name):
+    return T.searchsorted, [np.sort(values(draw, (2, draw(sides)))), values(draw, (2, 3))]
+
+
+@case("det_sign")
+def _(draw, name):
+    return OPS[name], [matrix(draw)]
+
+
+FINDERS = {
+    "ranking": lambda x, dim: x.sort(dim).values,
+    "kth_index": lambda x, dim: x.kthvalue(1, dim).values,
+    "median_index": lambda x, dim: x.median(dim).values,
+    "mode_index": lambda x, dim: x.mode(dim).values,
+    "record_holders": lambda x, dim: x.cummax(dim).values,
+    "are_fractions": lambda x, dim: x.quantile(0.3, dim),
+}
+
+
+@case(*FINDERS)
+def _(draw, name):
+    shape = draw(indexable)
+    dim = one_dim_of(draw, shape)
+    return (lambda x: FINDERS[name](x, dim)), [values(draw, shape)]

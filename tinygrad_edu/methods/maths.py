@@ -47,12 +47,18 @@ class Maths:
     __sub__ = _operator(arithmetic._sub)
     __mul__ = _operator(arithmetic._mul)
     __truediv__ = _operator(arithmetic._div)
+    __floordiv__ = _operator(ops.floor_divide)
+    __lshift__ = _operator(ops.bitwise_left_shift)
+    __rshift__ = _operator(ops.bitwise_right_shift)
     __and__ = _operator(ops.bitwise_and)
     __or__ = _operator(ops.bitwise_or)
     __xor__ = _operator(ops.bitwise_xor)
     __radd__, __rmul__, __rand__, __ror__, __rxor__ = __add__, __mul__, __and__, __or__, __xor__
     __rsub__ = _reflected(arithmetic._sub, "RsubBackward1")
     __rtruediv__ = _reflected(arithmetic._div, "MulBackward0")
+    __rfloordiv__ = _reflected(ops.floor_divide)
+    __rlshift__ = _reflected(ops.bitwise_left_shift)
+    __rrshift__ = _reflected(ops.bitwise_right_shift)
     __eq__ = _operator(ops.eq)  # type: ignore[assignment]
     __ne__ = _operator(ops.ne)  # type: ignore[assignment]
     __hash__ = object.__hash__  # By identity, although == compares elements.
@@ -61,12 +67,14 @@ class Maths:
     __gt__ = _operator(ops.gt)
     __ge__ = _operator(ops.ge)
     __pow__ = ops.pow
+    __mod__ = ops.remainder
+    __pos__ = ops.positive
     __neg__ = ops.neg
     __abs__ = ops.abs
     __invert__ = ops.bitwise_not
 
-    def __pos__(self: Any) -> Tensor:
-        return self  # type: ignore[no-any-return]
+    def __rmod__(self: Any, other: Operand) -> Tensor:
+        return ops.remainder(other, self)
 
     def __rpow__(self: Any, base: Operand) -> Tensor:
         return ops.pow(base, self)
@@ -80,81 +88,280 @@ class Maths:
     def where(self: Any, condition: Tensor, other: Operand) -> Tensor:
         return ops.where(condition, self, other)
 
+    def polygamma(self: Any, n: int) -> Tensor:
+        return ops.polygamma(n, self)
+
     # Ops
 
-    abs = ops.abs
+    abs = absolute = ops.abs
+    acos = arccos = ops.acos
+    acosh = arccosh = ops.acosh
     add = ops.add
+    addbmm = ops.addbmm
+    addcdiv = ops.addcdiv
+    addcmul = ops.addcmul
+    addmm = ops.addmm
+    addmv = ops.addmv
+    addr = ops.addr
     all = ops.all
     allclose = ops.allclose
     amax = ops.amax
     amin = ops.amin
+    aminmax = ops.aminmax
     any = ops.any
     argmax = ops.argmax
     argmin = ops.argmin
+    argsort = ops.argsort
+    asin = arcsin = ops.asin
+    asinh = arcsinh = ops.asinh
+    atan = arctan = ops.atan
+    atan2 = arctan2 = ops.atan2
+    atanh = arctanh = ops.atanh
+    baddbmm = ops.baddbmm
+    bincount = ops.bincount
     bitwise_and = ops.bitwise_and
+    bitwise_left_shift = ops.bitwise_left_shift
     bitwise_not = ops.bitwise_not
     bitwise_or = ops.bitwise_or
+    bitwise_right_shift = ops.bitwise_right_shift
     bitwise_xor = ops.bitwise_xor
     bmm = ops.bmm
+    ceil = ops.ceil
+    cholesky = ops.cholesky
+    cholesky_inverse = ops.cholesky_inverse
+    cholesky_solve = ops.cholesky_solve
     clamp = clip = ops.clamp
+    clamp_max = ops.clamp_max
+    clamp_min = ops.clamp_min
+    copysign = ops.copysign
+    corrcoef = ops.corrcoef
     cos = ops.cos
-    div = ops.div
+    cosh = ops.cosh
+    count_nonzero = ops.count_nonzero
+    cov = ops.cov
+    cross = ops.cross
+    cummax = ops.cummax
+    cummin = ops.cummin
+    cumprod = ops.cumprod
+    cumsum = ops.cumsum
+    deg2rad = ops.deg2rad
+    det = ops.det
+    diff = ops.diff
+    digamma = ops.digamma
+    dist = ops.dist
+    div = divide = true_divide = ops.div
     dot = ops.dot
     eq = ops.eq
     equal = ops.equal
+    erf = ops.erf
+    erfc = ops.erfc
+    erfinv = ops.erfinv
     exp = ops.exp
-    ge = ops.ge
-    gt = ops.gt
+    exp2 = ops.exp2
+    expm1 = ops.expm1
+    float_power = ops.float_power
+    floor = ops.floor
+    floor_divide = ops.floor_divide
+    fmax = ops.fmax
+    fmin = ops.fmin
+    fmod = ops.fmod
+    frac = ops.frac
+    gcd = ops.gcd
+    ge = greater_equal = ops.ge
+    gt = greater = ops.gt
+    heaviside = ops.heaviside
+    histc = ops.histc
+    histogram = ops.histogram
+    hypot = ops.hypot
+    inner = ops.inner
+    inverse = ops.inverse
     isclose = ops.isclose
     isfinite = ops.isfinite
     isinf = ops.isinf
     isnan = ops.isnan
-    le = ops.le
+    isneginf = ops.isneginf
+    isposinf = ops.isposinf
+    isreal = ops.isreal
+    kron = ops.kron
+    kthvalue = ops.kthvalue
+    lcm = ops.lcm
+    ldexp = ops.ldexp
+    le = less_equal = ops.le
+    lerp = ops.lerp
+    lgamma = ops.lgamma
     log = ops.log
-    lt = ops.lt
+    log10 = ops.log10
+    log1p = ops.log1p
+    log2 = ops.log2
+    log_softmax = ops.log_softmax
+    logaddexp = ops.logaddexp
+    logaddexp2 = ops.logaddexp2
+    logcumsumexp = ops.logcumsumexp
+    logdet = ops.logdet
+    logical_and = ops.logical_and
+    logical_not = ops.logical_not
+    logical_or = ops.logical_or
+    logical_xor = ops.logical_xor
+    logit = ops.logit
+    logsumexp = ops.logsumexp
+    lt = less = ops.lt
     masked_fill = ops.masked_fill
     matmul = ops.matmul
+    matrix_exp = ops.matrix_exp
+    matrix_power = ops.matrix_power
     max = ops.max
     maximum = ops.maximum
     mean = ops.mean
+    median = ops.median
     min = ops.min
     minimum = ops.minimum
     mm = ops.mm
-    mul = ops.mul
+    mode = ops.mode
+    msort = ops.msort
+    mul = multiply = ops.mul
     mv = ops.mv
-    ne = ops.ne
-    neg = ops.neg
+    mvlgamma = ops.mvlgamma
+    nan_to_num = ops.nan_to_num
+    nanmean = ops.nanmean
+    nanmedian = ops.nanmedian
+    nanquantile = ops.nanquantile
+    nansum = ops.nansum
+    ne = not_equal = ops.ne
+    neg = negative = ops.neg
+    nextafter = ops.nextafter
+    norm = ops.norm
+    outer = ger = ops.outer
+    pinverse = ops.pinverse
+    positive = ops.positive
     pow = ops.pow
+    prod = ops.prod
+    qr = ops.qr
+    quantile = ops.quantile
+    rad2deg = ops.rad2deg
+    reciprocal = ops.reciprocal
     relu = ops.relu
+    remainder = ops.remainder
+    renorm = ops.renorm
+    round = ops.round
+    rsqrt = ops.rsqrt
     sigmoid = ops.sigmoid
-    sign = ops.sign
+    sign = sgn = ops.sign
+    signbit = ops.signbit
     sin = ops.sin
+    sinc = ops.sinc
+    sinh = ops.sinh
+    slogdet = ops.slogdet
+    softmax = ops.softmax
+    sort = ops.sort
     sqrt = ops.sqrt
     square = ops.square
-    sub = ops.sub
+    std = ops.std
+    sub = subtract = ops.sub
     sum = ops.sum
+    svd = ops.svd
+    tan = ops.tan
     tanh = ops.tanh
+    topk = ops.topk
+    trace = ops.trace
+    trunc = fix = ops.trunc
+    unique = ops.unique
+    unique_consecutive = ops.unique_consecutive
+    var = ops.var
+    vdot = ops.vdot
+    xlogy = ops.xlogy
 
     # In place
 
-    abs_ = in_place(ops.abs)
+    abs_ = absolute_ = in_place(ops.abs)
+    acos_ = arccos_ = in_place(ops.acos)
+    acosh_ = arccosh_ = in_place(ops.acosh)
     add_ = __iadd__ = in_place(ops.add)
+    addbmm_ = in_place(ops.addbmm)
+    addcdiv_ = in_place(ops.addcdiv)
+    addcmul_ = in_place(ops.addcmul)
+    addmm_ = in_place(ops.addmm)
+    addmv_ = in_place(ops.addmv)
+    addr_ = in_place(ops.addr)
+    asin_ = arcsin_ = in_place(ops.asin)
+    asinh_ = arcsinh_ = in_place(ops.asinh)
+    atan_ = arctan_ = in_place(ops.atan)
+    atan2_ = arctan2_ = in_place(ops.atan2)
+    atanh_ = arctanh_ = in_place(ops.atanh)
+    baddbmm_ = in_place(ops.baddbmm)
     bitwise_and_ = __iand__ = in_place(ops.bitwise_and)
+    bitwise_left_shift_ = __ilshift__ = in_place(ops.bitwise_left_shift)
+    bitwise_not_ = in_place(ops.bitwise_not)
     bitwise_or_ = __ior__ = in_place(ops.bitwise_or)
+    bitwise_right_shift_ = __irshift__ = in_place(ops.bitwise_right_shift)
     bitwise_xor_ = __ixor__ = in_place(ops.bitwise_xor)
+    ceil_ = in_place(ops.ceil)
     clamp_ = clip_ = in_place(ops.clamp)
+    clamp_max_ = in_place(ops.clamp_max)
+    clamp_min_ = in_place(ops.clamp_min)
+    copysign_ = in_place(ops.copysign)
     cos_ = in_place(ops.cos)
-    div_ = __itruediv__ = in_place(ops.div)
+    cosh_ = in_place(ops.cosh)
+    cumprod_ = in_place(ops.cumprod)
+    cumsum_ = in_place(ops.cumsum)
+    deg2rad_ = in_place(ops.deg2rad)
+    digamma_ = in_place(ops.digamma)
+    div_ = divide_ = true_divide_ = __itruediv__ = in_place(ops.div)
+    eq_ = in_place(ops.eq)
+    erf_ = in_place(ops.erf)
+    erfc_ = in_place(ops.erfc)
+    erfinv_ = in_place(ops.erfinv)
     exp_ = in_place(ops.exp)
+    exp2_ = in_place(ops.exp2)
+    expm1_ = in_place(ops.expm1)
+    float_power_ = in_place(ops.float_power)
+    floor_ = in_place(ops.floor)
+    floor_divide_ = __ifloordiv__ = in_place(ops.floor_divide)
+    fmod_ = in_place(ops.fmod)
+    frac_ = in_place(ops.frac)
+    gcd_ = in_place(ops.gcd)
+    ge_ = greater_equal_ = in_place(ops.ge)
+    gt_ = greater_ = in_place(ops.gt)
+    heaviside_ = in_place(ops.heaviside)
+    hypot_ = in_place(ops.hypot)
+    lcm_ = in_place(ops.lcm)
+    ldexp_ = in_place(ops.ldexp)
+    le_ = less_equal_ = in_place(ops.le)
+    lerp_ = in_place(ops.lerp)
+    lgamma_ = in_place(ops.lgamma)
     log_ = in_place(ops.log)
+    log10_ = in_place(ops.log10)
+    log1p_ = in_place(ops.log1p)
+    log2_ = in_place(ops.log2)
+    logical_and_ = in_place(ops.logical_and)
+    logical_not_ = in_place(ops.logical_not)
+    logical_or_ = in_place(ops.logical_or)
+    logical_xor_ = in_place(ops.logical_xor)
+    logit_ = in_place(ops.logit)
+    lt_ = less_ = in_place(ops.lt)
     masked_fill_ = in_place(ops.masked_fill)
-    mul_ = __imul__ = in_place(ops.mul)
-    neg_ = in_place(ops.neg)
+    mul_ = multiply_ = __imul__ = in_place(ops.mul)
+    mvlgamma_ = in_place(ops.mvlgamma)
+    nan_to_num_ = in_place(ops.nan_to_num)
+    ne_ = not_equal_ = in_place(ops.ne)
+    neg_ = negative_ = in_place(ops.neg)
+    nextafter_ = in_place(ops.nextafter)
     pow_ = __ipow__ = in_place(ops.pow)
+    rad2deg_ = in_place(ops.rad2deg)
+    reciprocal_ = in_place(ops.reciprocal)
     relu_ = in_place(ops.relu)
+    remainder_ = __imod__ = in_place(ops.remainder)
+    renorm_ = in_place(ops.renorm)
+    round_ = in_place(ops.round)
+    rsqrt_ = in_place(ops.rsqrt)
     sigmoid_ = in_place(ops.sigmoid)
+    sign_ = sgn_ = in_place(ops.sign)
     sin_ = in_place(ops.sin)
+    sinc_ = in_place(ops.sinc)
+    sinh_ = in_place(ops.sinh)
     sqrt_ = in_place(ops.sqrt)
     square_ = in_place(ops.square)
-    sub_ = __isub__ = in_place(ops.sub)
+    sub_ = subtract_ = __isub__ = in_place(ops.sub)
+    tan_ = in_place(ops.tan)
     tanh_ = in_place(ops.tanh)
+    trunc_ = fix_ = in_place(ops.trunc)
+    xlogy_ = in_place(ops.xlogy)

@@ -9,8 +9,24 @@ from .arguments import Number, Operand, public
 from .compare import only_where
 from .creation import tensor
 from .elementwise import log
+from .rounding import floor_divide, trunc_divide
 
-__all__ = ["add", "div", "mul", "neg", "pow", "square", "sub"]
+__all__ = [
+    "add",
+    "div",
+    "divide",
+    "mul",
+    "multiply",
+    "neg",
+    "negative",
+    "positive",
+    "pow",
+    "rsub",
+    "square",
+    "sub",
+    "subtract",
+    "true_divide",
+]
 
 
 @op(promote=common)
@@ -132,9 +148,15 @@ def mul(input: Operand, other: Operand) -> Tensor:
     return _mul.apply(input, other)
 
 
-def div(input: Operand, other: Operand) -> Tensor:
-    """`input / other`"""
-    return _div.apply(input, other)
+def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
+    """`input / other`, rounded down if `rounding_mode` is "floor" and towards zero if "trunc"."""
+    if rounding_mode is None:
+        return _div.apply(input, other)
+    if rounding_mode not in ("floor", "trunc"):
+        raise RuntimeError(
+            f"div: rounding_mode is None, 'floor' or 'trunc', not {rounding_mode!r}."
+        )
+    return (floor_divide if rounding_mode == "floor" else trunc_divide).apply(input, other)
 
 
 def pow(input: Operand, exponent: Operand) -> Tensor:
@@ -154,3 +176,20 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
 def square(input: Tensor) -> Tensor:
     """`input ** 2`"""
     return pow(input, 2)
+
+
+@public
+def rsub(input: Tensor, other: Operand, alpha: Number = 1) -> Tensor:
+    """`other - alpha * input`"""
+    return labelled(
+        sub(other, input, alpha=alpha), f"RsubBackward{not isinstance(other, Tensor):d}"
+    )
+
+
+@public
+def positive(input: Tensor) -> Tensor:
+    """`+input`, which is the tensor itself."""
+    return input
+
+
+subtract, multiply, divide, true_divide, negative = sub, mul, div, div, neg

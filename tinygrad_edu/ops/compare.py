@@ -1,6 +1,6 @@
 """Comparing and choosing. A comparison is flat almost everywhere, so it has no derivative."""
 
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -15,21 +15,28 @@ from .arguments import Operand, public, require_tensors
 __all__ = [
     "allclose",
     "clamp",
+    "clamp_max",
+    "clamp_min",
     "clip",
     "eq",
     "equal",
     "ge",
+    "greater",
+    "greater_equal",
     "gt",
     "isclose",
     "isfinite",
     "isinf",
     "isnan",
     "le",
+    "less",
+    "less_equal",
     "lt",
     "masked_fill",
     "maximum",
     "minimum",
     "ne",
+    "not_equal",
     "where",
 ]
 
@@ -74,6 +81,9 @@ def gt(input: Array, other: Array) -> Array:
 def ge(input: Array, other: Array) -> Array:
     """Where `input >= other`."""
     return input >= other
+
+
+not_equal, less, less_equal, greater, greater_equal = ne, lt, le, gt, ge
 
 
 @op()
@@ -148,9 +158,15 @@ def _(grad: Array, condition: Any) -> Array:
     return only_where(grad, ~condition)
 
 
+@overload
+def where(condition: Tensor) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: Tensor, input: Operand, other: Operand) -> Tensor: ...
 @public
-def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
-    """`input` where the condition holds, and `other` elsewhere."""
+def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
+    """`input` where the condition holds, and `other` elsewhere. Alone: its indices."""
+    if input is None and other is None:
+        return condition.nonzero(as_tuple=True)
     _require_mask("where", condition)
     return choose(as_operand("where", input), as_operand("where", other), condition)
 
@@ -222,6 +238,18 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
 
 
 clip = clamp
+
+
+@public
+def clamp_min(input: Tensor, min: Operand) -> Tensor:
+    """`clamp(input, min=min)`"""
+    return labelled(_at_least(input, min), f"ClampMinBackward{isinstance(min, Tensor):d}")
+
+
+@public
+def clamp_max(input: Tensor, max: Operand) -> Tensor:
+    """`clamp(input, max=max)`"""
+    return labelled(_at_most(input, max), f"ClampMaxBackward{isinstance(max, Tensor):d}")
 
 
 @op(promote=common)

@@ -1,5 +1,7 @@
 """Functions of one number, applied to each element."""
 
+import math
+
 import numpy as np
 
 from .. import kernels
@@ -8,7 +10,27 @@ from ..core.op import op
 from ..core.promotion import common, floating
 from .compare import only_where
 
-__all__ = ["abs", "cos", "exp", "log", "relu", "sigmoid", "sign", "sin", "sqrt", "tanh"]
+__all__ = [
+    "abs",
+    "absolute",
+    "cos",
+    "exp",
+    "exp2",
+    "expm1",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "reciprocal",
+    "relu",
+    "rsqrt",
+    "sgn",
+    "sigmoid",
+    "sign",
+    "sin",
+    "sqrt",
+    "tanh",
+]
 
 
 @op(promote=floating)
@@ -34,6 +56,61 @@ def _(grad: Array, x: Array) -> Array:
 
 
 @op(promote=floating)
+def expm1(x: Array) -> Array:
+    """`exp(x) - 1`, exact even for tiny x."""
+    return np.expm1(x)
+
+
+@expm1.derivative("x")
+def _(grad: Array, out: Array) -> Array:
+    return grad * (out + 1)
+
+
+@op(promote=floating, label="Log1PBackward0")
+def log1p(x: Array) -> Array:
+    """`log(1 + x)`, exact even for tiny x."""
+    return np.log1p(x)
+
+
+@log1p.derivative("x")
+def _(grad: Array, x: Array) -> Array:
+    return grad / (1 + x)
+
+
+@op(promote=floating)
+def exp2(x: Array) -> Array:
+    """2 to the power of each element."""
+    return np.exp2(x)
+
+
+@exp2.derivative("x")
+def _(grad: Array, out: Array) -> Array:
+    return grad * out * math.log(2)
+
+
+@op(promote=floating)
+def log2(x: Array) -> Array:
+    """The logarithm to base 2."""
+    return np.log2(x)
+
+
+@log2.derivative("x")
+def _(grad: Array, x: Array) -> Array:
+    return grad / (x * math.log(2))
+
+
+@op(promote=floating)
+def log10(x: Array) -> Array:
+    """The logarithm to base 10."""
+    return np.log10(x)
+
+
+@log10.derivative("x")
+def _(grad: Array, x: Array) -> Array:
+    return grad / (x * math.log(10))
+
+
+@op(promote=floating)
 def sqrt(x: Array) -> Array:
     """The square root."""
     return np.sqrt(x)
@@ -42,6 +119,28 @@ def sqrt(x: Array) -> Array:
 @sqrt.derivative("x")
 def _(grad: Array, out: Array) -> Array:
     return grad / (2 * out)
+
+
+@op(promote=floating)
+def rsqrt(x: Array) -> Array:
+    """`1 / sqrt(x)`"""
+    return 1 / np.sqrt(x)
+
+
+@rsqrt.derivative("x")
+def _(grad: Array, out: Array) -> Array:
+    return grad * (-0.5 * out * out * out)
+
+
+@op(promote=floating)
+def reciprocal(x: Array) -> Array:
+    """`1 / x`"""
+    return 1 / x
+
+
+@reciprocal.derivative("x")
+def _(grad: Array, out: Array) -> Array:
+    return -grad * (out * out)
 
 
 @op(promote=floating)
@@ -135,3 +234,6 @@ def abs(x: Array) -> Array:
 @abs.derivative("x")
 def _(grad: Array, x: Array) -> Array:
     return grad * sign(x)
+
+
+absolute, sgn = abs, sign

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -17,8 +16,9 @@ from ..core.tensor import Tensor, raw
 from .arguments import Dims, many_dims, one_dim, public
 from .compare import maximum, minimum, only_where
 from .indexing import take_along
+from .results import named_results
 
-__all__ = ["all", "amax", "amin", "any", "argmax", "argmin", "max", "mean", "min", "sum"]
+__all__ = ["all", "amax", "amin", "aminmax", "any", "argmax", "argmin", "max", "mean", "min", "sum"]
 
 Shape = tuple[int, ...]
 
@@ -32,6 +32,19 @@ def reduced(shape: Shape, dims: Shape, keepdim: bool) -> Shape:
 def realign(result: Array, shape: Shape, dims: Shape) -> Array:
     """Put the reduced dims back with size 1, so that `result` broadcasts against the input."""
     return result.reshape(reduced(shape, dims, True)) if result.ndim else result
+
+
+def in_floats(name: str, x: Tensor, dtype: dtypes.dtype | None = None) -> Tensor:
+    """`x` as `dtype`, if one is given, for an op that makes no sense on integers."""
+    x = x if dtype is None else x.to(dtype)
+    if x._array.dtype.kind != "f":
+        raise RuntimeError(f"{name}: needs floats, but got {x.dtype}. Convert it with .float().")
+    return x
+
+
+def widened(x: Tensor, dtype: dtypes.dtype | None) -> Tensor:
+    """`x` in the dtype for a sum or product: unless one is given, int64 for integers and bools."""
+    return x if dtype is None and x._array.dtype.kind == "f" else x.to(dtype or dtypes.int64)
 
 
 @op(promote=common)
@@ -66,7 +79,7 @@ def _amin(x: Array, dims: Shape, keepdim: bool) -> Array:
 
 @_amax.derivative("x")
 @_amin.derivative("x")
-def _(grad: Array, x: Array, out: Array, shape: Shape, dims: Shape) -> Array:
+def share_among_ties(grad: Array, x: Array, out: Array, shape: Shape, dims: Shape) -> Array:
     winners = (x == realign(out, shape, dims)) | (x != x)  # NaN wins, and equals nothing.
     ties = sum_to(cast(winners, raw(x).dtype), reduced(shape, dims, True))
     return only_where(realign(grad, shape, dims) / ties, winners)
@@ -97,9 +110,7 @@ def sum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
     """The sum over `dim`, or of everything. Integers and bools are summed as int64."""
-    if dtype is not None or input._array.dtype.kind != "f":
-        input = input.to(dtype or dtypes.int64)
-    result = _sum.apply(input, many_dims("sum", input, dim), keepdim)
+    result = _sum.apply(widened(input, dtype), many_dims("sum", input, dim), keepdim)
     return result if dim is None else labelled(result, "SumBackward1")
 
 
@@ -108,10 +119,7 @@ def mean(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
     """The average over `dim`, or of everything."""
-    input = input if dtype is None else input.to(dtype)
-    if input._array.dtype.kind != "f":
-        raise RuntimeError(f"mean: needs floats, but got {input.dtype}. Use x.float().mean().")
-    result = _mean.apply(input, many_dims("mean", input, dim), keepdim)
+    result = _mean.apply(in_floats("mean", input, dtype), many_dims("mean", input, dim), keepdim)
     return result if dim is None else labelled(result, "MeanBackward1")
 
 
@@ -137,6 +145,14 @@ def amax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
 def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """The smallest value over `dim`. Ties share the gradient."""
     return _amin(input, _occupied_dims("amin", input, dim), keepdim)
+
+
+@public
+def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> Any:
+    """(min, max) along `dim`, or of everything."""
+    dims = _occupied_dims("aminmax", input, dim)
+    low, high = (labelled(f(input, dims, keepdim), "AminmaxBackward0") for f in (_amin, _amax))
+    return named_results("aminmax", min=low, max=high)
 
 
 @public
@@ -170,21 +186,10 @@ class ValuesAndIndices(NamedTuple):
     values: Tensor
     indices: Tensor
 
-    def __repr__(self) -> str:
-        name = type(self).__name__
-        return f"torch.return_types.{name}(\nvalues={self.values!r},\nindices={self.indices!r})"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return values_and_indices, (type(self).__name__, *self)
-
-
-@functools.cache
-def _result_class(name: str) -> Callable[[Tensor, Tensor], ValuesAndIndices]:
-    return type(name, (ValuesAndIndices,), {"__slots__": ()})
-
 
 def values_and_indices(name: str, values: Tensor, indices: Tensor) -> ValuesAndIndices:
-    return _result_class(name)(values, indices)
+    result: ValuesAndIndices = named_results(name, values=values, indices=indices)
+    return result
 
 
 def _along(find: Op, name: str, x: Tensor, dim: int, keepdim: bool) -> ValuesAndIndices:

@@ -1,21 +1,36 @@
 """Ways to give parameters their first values. Each changes its tensor in place, unrecorded."""
 
 import math
+import warnings
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from .. import ops
 from ..core.tensor import Tensor, wrap
-from ..ops import eye, randn
-from ..ops.arguments import Operand
+from ..ops.arguments import Operand, require_tensors
 from ..random import Generator
+from .uninitialized import UninitializedParameter
 
 _GAINS = {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4, "sigmoid": 1, "linear": 1}
 _GAINS |= {f"conv{kind}{n}d": 1 for kind in ("", "_transpose") for n in (1, 2, 3)}
 
 
+def _values(tensor: Tensor) -> Tensor:
+    """The tensor's memory, to be written without recording."""
+    require_tensors("init", tensor)
+    if isinstance(tensor, UninitializedParameter):
+        raise ValueError(
+            "This parameter of a lazy layer has no shape yet. Pass one batch through the model, "
+            "and then initialise it."
+        )
+    return tensor.detach()
+
+
 def constant_(tensor: Tensor, val: Operand) -> Tensor:
     """Set every element to `val`."""
-    tensor.detach().fill_(val.detach() if isinstance(val, Tensor) else val)
+    _values(tensor).fill_(val.detach() if isinstance(val, Tensor) else val)
     return tensor
 
 
@@ -33,7 +48,7 @@ def eye_(tensor: Tensor) -> Tensor:
     """The identity matrix."""
     if tensor.ndim != 2:
         raise ValueError(f"eye_: needs a matrix, but the shape is {tuple(tensor.shape)}.")
-    tensor.detach().copy_(eye(*tensor.shape))
+    _values(tensor).copy_(ops.eye(*tensor.shape))
     return tensor
 
 
@@ -41,7 +56,7 @@ def uniform_(
     tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
     """Uniform from `a` to `b`."""
-    tensor.detach().uniform_(a, b, generator=generator)
+    _values(tensor).uniform_(a, b, generator=generator)
     return tensor
 
 
@@ -49,7 +64,68 @@ def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
     """Normal."""
-    tensor.detach().normal_(mean, std, generator=generator)
+    _values(tensor).normal_(mean, std, generator=generator)
+    return tensor
+
+
+def trunc_normal_(
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Normal, but only from `a` to `b`. Those are values, not numbers of standard deviations."""
+    values = _values(tensor)
+    if a > b or std <= 0:
+        raise ValueError(f"trunc_normal_: needs a <= b and std > 0, but got {a=}, {b=}, {std=}.")
+    if not a - 2 * std <= mean <= b + 2 * std:
+        warnings.warn(f"trunc_normal_: the mean, {mean}, is far outside [{a}, {b}].", stacklevel=2)
+    low, high = (a - mean) / std, (b - mean) / std
+    often_inside = math.erf(high / math.sqrt(2)) - math.erf(low / math.sqrt(2)) > 2 * 0.3
+    peak = min(max(low, 0), high)
+
+    def draw() -> tuple[Tensor, Tensor]:
+        """Candidates, and which of them to reject."""
+        x = values.new_empty(values.shape)
+        if often_inside:
+            return x.normal_(mean, std, generator=generator), (x < a) | (x > b)
+        # Few normal draws would land inside, so draw evenly there and thin out by the density.
+        z = (x.uniform_(a, b, generator=generator) - mean) / std
+        chance = x.new_empty(x.shape).uniform_(generator=generator)
+        return x, chance.log() > (peak**2 - z**2) / 2
+
+    result, rejected = draw()
+    while rejected.any():
+        candidates, rejected_again = draw()
+        result, rejected = ops.where(rejected, candidates, result), rejected & rejected_again
+    values.copy_(result)
+    return tensor
+
+
+def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
+    """A convolution's weight that passes on as many of its input channels as it can."""
+    if tensor.ndim not in (3, 4, 5) or len(tensor) % groups:
+        raise ValueError(
+            f"dirac_: needs a convolution's weight, of 3 to 5 dims, whose outputs divide into "
+            f"{groups} groups, but the shape is {tuple(tensor.shape)}."
+        )
+    outputs, inputs, *kernel = zeros_(tensor).shape
+    centre = _values(tensor)[:, :, *[size // 2 for size in kernel]]
+    centre.copy_(ops.eye(outputs // groups, inputs).repeat(groups, 1))
+    return tensor
+
+
+def sparse_(
+    tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None
+) -> Tensor:
+    """Normal, with the fraction `sparsity` of each column set to zero."""
+    if tensor.ndim != 2:
+        raise ValueError(f"sparse_: needs a matrix, but the shape is {tuple(tensor.shape)}.")
+    zeros = math.ceil(sparsity * len(tensor))
+    for column in _values(normal_(tensor, 0.0, std, generator)).unbind(1):
+        column[ops.randperm(len(tensor), generator=generator)[:zeros]] = 0
     return tensor
 
 
@@ -66,7 +142,7 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
 
 def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, int]:
     """How many inputs each output sums, and how many outputs each input feeds."""
-    if tensor.ndim < 2:
+    if _values(tensor).ndim < 2:
         raise ValueError(
             f"This initialisation is for weights with at least two dims, but the shape is "
             f"{tuple(tensor.shape)}. For a bias, use zeros_ or uniform_."
@@ -127,9 +203,26 @@ def kaiming_normal_(
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
     """A random matrix with orthonormal rows or columns: suits recurrent weights."""
     columns, _ = _calculate_fan_in_and_fan_out(tensor)
-    noise = randn(len(tensor), columns, dtype=tensor.dtype, generator=generator).double()._array
+    noise = ops.randn(len(tensor), columns, dtype=tensor.dtype, generator=generator).double()._array
     wide = len(tensor) < columns
     q, r = np.linalg.qr(noise.T if wide else noise)
     q *= gain * np.sign(np.diag(r))  # QR leaves the signs open; this makes them uniformly random.
-    tensor.detach().copy_(wrap((q.T if wide else q).reshape(tensor.shape)))
+    _values(tensor).copy_(wrap((q.T if wide else q).reshape(tensor.shape)))
     return tensor
+
+
+def _old_name(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """`function` as old programs call it, without the underscore."""
+
+    def deprecated(*args: Any, **options: Any) -> Tensor:
+        name = function.__name__
+        warnings.warn(f"init.{name[:-1]} is deprecated. Use init.{name}.", FutureWarning, 2)
+        return function(*args, **options)
+
+    return deprecated
+
+
+constant, eye, dirac, sparse = map(_old_name, (constant_, eye_, dirac_, sparse_))
+uniform, normal, orthogonal = map(_old_name, (uniform_, normal_, orthogonal_))
+xavier_uniform, xavier_normal = map(_old_name, (xavier_uniform_, xavier_normal_))
+kaiming_uniform, kaiming_normal = map(_old_name, (kaiming_uniform_, kaiming_normal_))

@@ -28,7 +28,7 @@ class _Loss(Module):
     ) -> None:
         super().__init__()
         if size_average is not None or reduce is not None:
-            reduction = old_reduction(type(self).__name__, size_average, reduce)
+            reduction = old_reduction(type(self).__name__, size_average, reduce, stacklevel=3)
         self.reduction = reduction
 
 

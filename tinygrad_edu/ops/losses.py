@@ -65,22 +65,22 @@ def _(grad: Array, error: Array, shape: Shape, delta: float, reduction: str) -> 
 
 
 @op(promote=floating)
-def floored(size: Array, eps: float) -> Array:
-    """A variance or a length, made at least `eps` so that it can be divided by."""
-    if (size < 0).any():
+def usable_variance(var: Array, eps: float) -> Array:
+    """`var`, made at least `eps` so that it can be divided by."""
+    if (var < 0).any():
         raise ValueError
-    return np.maximum(size, eps)
+    return np.maximum(var, eps)
 
 
-@floored.derivative("size")
+@usable_variance.derivative("var")
 def _(grad: Array) -> Array:
     return grad  # Unlike with `clamp`, what has become tiny can still grow.
 
 
-@floored.on_error
-def _(size: Array, eps: float) -> ValueError:
+@usable_variance.on_error
+def _(var: Array, eps: float) -> ValueError:
     return ValueError(
-        f"A variance cannot be negative, but var goes down to {size.min():g}. "
+        f"gaussian_nll_loss: a variance cannot be negative, but var goes down to {var.min():g}. "
         "Pass the model's output through softplus or exp."
     )
 

@@ -151,6 +151,7 @@ def kl_div(
         )
     p, log_p = (target.exp(), target) if log_target else (target, _log_or_zero(target))
     values = _times_log(p, log_p - input)
+    values = labelled(values, "MulBackward0" if log_target else "SubBackward0")
     if reduction == "batchmean" and input.ndim:
         return values.sum() / len(input)
     return reduced(values, reduction)

@@ -20,20 +20,22 @@ def chosen_reduction(
 ) -> str:
     """Check `reduction`. The two flags that old programs pass instead overrule it."""
     if size_average is not None or reduce is not None:
-        return old_reduction(name, size_average, reduce)
+        return old_reduction(name, size_average, reduce, stacklevel=4)
     if reduction not in REDUCTIONS:
         raise ValueError(f"{name}: reduction must be 'mean', 'sum' or 'none', not {reduction!r}.")
     return reduction
 
 
-def old_reduction(name: str, size_average: bool | None, reduce: bool | None) -> str:
+def old_reduction(
+    name: str, size_average: bool | None, reduce: bool | None, stacklevel: int
+) -> str:
     """What the two deprecated flags mean. One that is left out counts as true."""
     averaged, combined = (flag is None or flag for flag in (size_average, reduce))
     reduction = "none" if not combined else "mean" if averaged else "sum"
     warnings.warn(
         f"{name}: size_average={size_average!r} and reduce={reduce!r} are deprecated, and "
         f"together mean reduction={reduction!r}. Pass reduction by name instead.",
-        stacklevel=4,
+        stacklevel=stacklevel,
     )
     return reduction
 

@@ -135,6 +135,6 @@ def gaussian_nll_loss(
             f"{name}: var has shape {tuple(var.shape)} and the prediction {tuple(input.shape)}. "
             "Give var that shape, with size 1 along any dim that shares a variance."
         )
-    var = losses.floored(var, eps)
+    var = losses.usable_variance(var, eps)
     values = 0.5 * (var.log() + (input - target) ** 2 / var)
     return reduced(values + math.log(2 * math.pi) / 2 if full else values, reduction)

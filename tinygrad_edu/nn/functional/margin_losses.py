@@ -1,4 +1,4 @@
-"""Distances, and the losses that ask for one score or distance to beat another by a margin."""
+"""The losses that ask for one score or distance to beat another by a margin."""
 
 import functools
 from collections.abc import Callable
@@ -7,46 +7,23 @@ from ... import ops
 from ...core.op import labelled
 from ...core.tensor import Tensor
 from ...ops.activations import softplus
-from ...ops.arguments import public, require_tensors
+from ...ops.arguments import require_tensors
 from ...ops.compare import only_where
-from ...ops.losses import floored
+from ...ops.similarity import pairwise_distance
 from .class_losses import check_scores
 from .lookup import one_hot
 from .loss_arguments import ShapeError, chosen_reduction, paired, reduced
 
 __all__ = [
     "cosine_embedding_loss",
-    "cosine_similarity",
     "hinge_embedding_loss",
     "margin_ranking_loss",
     "multi_margin_loss",
     "multilabel_margin_loss",
-    "pairwise_distance",
     "soft_margin_loss",
     "triplet_margin_loss",
     "triplet_margin_with_distance_loss",
 ]
-
-
-@public
-def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
-    """The cosine of the angle between the vectors along `dim`. No length counts as below `eps`."""
-    require_tensors("cosine_similarity", x2)
-    # Each is scaled before the two are broadcast, unless that would change its length.
-    ndim = max(x1.ndim, x2.ndim)
-    x1, x2 = (x.reshape((1,) * (ndim - x.ndim) + tuple(x.shape)) for x in (x1, x2))
-    if ndim and x1.size(dim) != x2.size(dim):
-        x1, x2 = ops.broadcast_tensors(x1, x2)
-    x1, x2 = (x / floored(x.norm(2, dim, keepdim=True), eps) for x in (x1, x2))
-    return (x1 * x2).sum(dim)
-
-
-@public
-def pairwise_distance(
-    x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
-) -> Tensor:
-    """The `p`-norm of `x1 - x2 + eps` along the last dim."""
-    return labelled((x1 - x2 + eps).norm(p, -1, keepdim=keepdim), "NormBackward1")
 
 
 def _hinge(shortfall: Tensor) -> Tensor:

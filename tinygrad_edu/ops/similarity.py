@@ -1,0 +1,34 @@
+"""How alike two vectors are, by angle or by distance."""
+
+from ..core.op import labelled
+from ..core.tensor import Tensor
+from .arguments import public, require_tensors
+from .shapes import broadcast_tensors
+
+__all__ = ["cosine_similarity", "pairwise_distance"]
+
+
+@public
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
+    """The cosine of the angle between the vectors along `dim`. No length counts as below `eps`."""
+    require_tensors("cosine_similarity", x2)
+    # Each is scaled before the two are broadcast, unless that would change its length.
+    ndim = max(x1.ndim, x2.ndim)
+    x1, x2 = (x.reshape((1,) * (ndim - x.ndim) + tuple(x.shape)) for x in (x1, x2))
+    if ndim and x1.size(dim) != x2.size(dim):
+        x1, x2 = broadcast_tensors(x1, x2)
+    return (_unit(x1, dim, eps) * _unit(x2, dim, eps)).sum(dim)
+
+
+def _unit(x: Tensor, dim: int, eps: float) -> Tensor:
+    length = x.norm(2, dim, keepdim=True)
+    shortfall = (eps - length.detach()).relu()  # Unlike `clamp`, this leaves the gradient alone.
+    return x / (length + shortfall)
+
+
+@public
+def pairwise_distance(
+    x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
+) -> Tensor:
+    """The `p`-norm of `x1 - x2 + eps` along the last dim."""
+    return labelled((x1 - x2 + eps).norm(p, -1, keepdim=keepdim), "NormBackward1")

@@ -1,6 +1,5 @@
 """Train on any table, for `concrete.py --data`: what the recipes need to cope with unseen data."""
 
-import math
 import sys
 
 import numpy as np
@@ -44,30 +43,22 @@ def standardised_features(training: np.ndarray, test: np.ndarray) -> tuple[Tenso
     return torch.FloatTensor((training - mean) / std), torch.FloatTensor((test - mean) / std)
 
 
-def clip_gradients(model: nn.Module) -> None:
-    """Limit the gradient's length to 1, so that no batch can throw the weights far away."""
-    grads = [param.grad for param in model.parameters()]
-    length = math.sqrt(sum((grad * grad).sum().item() for grad in grads))
-    if length > 1:
-        for grad in grads:
-            grad /= length
-
-
 def train(model: nn.Module, x: Tensor, y: Tensor, steps: int) -> list[float]:
     """A fixed number of random batches, so that a long table takes no longer than a short one."""
     optimizer = torch.optim.SGD(model.parameters(), lr=LEARNING_RATE, momentum=0.9)
+    # Ever smaller steps let the weights settle instead of jumping from batch to batch.
+    scheduler = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, total_iters=steps)
     random = np.random.default_rng(0)
     losses = []
-    for step in progress(steps, "training"):
+    for _ in progress(steps, "training"):
         batch = torch.tensor(random.choice(len(x), min(len(x), BATCH_SIZE), replace=False))
         loss = F.mse_loss(model(x[batch]), y[batch])
         losses.append(loss.item())
         optimizer.zero_grad()
         loss.backward()
-        clip_gradients(model)
-        # Ever smaller steps let the weights settle instead of jumping from batch to batch.
-        optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - step / steps)
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)  # No batch can throw the weights far.
         optimizer.step()
+        scheduler.step()
     return [*losses, F.mse_loss(model(x), y).item()]
 
 

@@ -13,6 +13,22 @@ from ..kernels import QUIET
 
 Group = dict[str, Any]
 Params = Iterable[Tensor] | Iterable[Group] | Iterable[tuple[str, Tensor]]
+State = dict[str, Any]
+
+# Checkpoints from old versions of PyTorch lack these options.
+_NEWER_OPTIONS = {"amsgrad", "capturable", "decoupled_weight_decay", "differentiable"}
+_NEWER_OPTIONS |= {"foreach", "fused", "maximize"}
+
+
+class _Required:
+    def __repr__(self) -> str:
+        return "<required parameter>"
+
+    def __reduce__(self) -> str:
+        return "required"
+
+
+required = _Required()  # The default of an option that has none: each group must then give it.
 
 
 class Optimizer:
@@ -21,6 +37,9 @@ class Optimizer:
     `params` holds tensors, or dicts that give "params" and options for those alone.
     """
 
+    _stepped = False  # Lets a scheduler notice that it is being stepped first.
+    _buffers: tuple[str, ...] = ()  # The names in a parameter's state that have its shape.
+
     def __init__(self, params: Params, defaults: Group) -> None:
         if not isinstance(params, Iterable) or isinstance(params, (Tensor, dict)):
             raise TypeError(
@@ -28,7 +47,7 @@ class Optimizer:
                 f"{type(params).__name__}. Pass model.parameters(), or [tensor]."
             )
         self.defaults = defaults
-        self.state: dict[Tensor, dict[str, Any]] = defaultdict(dict)
+        self.state: dict[Tensor, State] = defaultdict(dict)
         self.param_groups: list[Group] = []
         given: list[Any] = list(params)
         if not given:
@@ -41,6 +60,8 @@ class Optimizer:
 
     def add_param_group(self, param_group: Group) -> None:
         """Train more parameters, with options of their own."""
+        if not isinstance(param_group, dict):
+            raise TypeError('A parameter group is a dict, as in {"params": layer.parameters()}.')
         params = param_group["params"]
         if isinstance(params, set):
             raise TypeError("A set's order changes from run to run. Pass the parameters in a list.")
@@ -56,7 +77,8 @@ class Optimizer:
             params = list(dict.fromkeys(params))  # Listed twice, it would be stepped twice.
         param_group["params"] = params
         for name, default in self.defaults.items():
-            param_group.setdefault(name, default)
+            if param_group.setdefault(name, default) is required:
+                raise ValueError(f"{type(self).__name__} needs a value for {name}.")
         self._check(param_group)
         self.param_groups.append(param_group)
 
@@ -75,6 +97,7 @@ class Optimizer:
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. `closure`, if given, computes the loss."""
         loss = None if closure is None else enable_grad()(closure)()
+        self._stepped = True
         for group in self.param_groups:
             QUIET.copy().run(self._update, group)
         return loss
@@ -110,12 +133,38 @@ class Optimizer:
         for own, group in zip(self.param_groups, saved["param_groups"], strict=True):
             by_number.update(zip(group["params"], own["params"], strict=True))
             groups.append({**own, **_options(group)})
+            if self._buffers and (missing := self.defaults.keys() - group.keys() - _NEWER_OPTIONS):
+                raise self._other_kind_error(missing)
             self._check(groups[-1])
         state = {
             by_number.get(key, key): _fitted(values, by_number[key]) if key in by_number else values
             for key, values in saved["state"].items()
         }
-        self.param_groups, self.state = groups, defaultdict(dict, state)
+        for group in groups:
+            for param in group["params"]:
+                if state.get(param):
+                    self._check_saved(state[param], param, group)
+        self.__setstate__({"state": defaultdict(dict, state), "param_groups": groups})
+
+    def _check_saved(self, state: State, param: Tensor, group: Group) -> None:
+        """Raise if a parameter's saved state cannot be its own."""
+        for name in self._buffers:
+            if state.get(name) is not None and state[name].shape != param.shape:
+                raise ValueError(
+                    f"load_state_dict: the saved {name} has shape {tuple(state[name].shape)} and "
+                    f"its parameter has {tuple(param.shape)}. Build the model as it was when the "
+                    "state was saved, and give the optimizer its parameters in the same order."
+                )
+
+    def _other_kind_error(self, missing: Iterable[str]) -> ValueError:
+        return ValueError(
+            f"load_state_dict: {type(self).__name__} needs {', '.join(sorted(missing))}, which the "
+            "saved state lacks. Load it into the kind of optimizer that saved it."
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Runs on loading and on unpickling. A subclass may extend it to fill in new options."""
+        vars(self).update(state)
 
     def __repr__(self) -> str:
         groups = [
@@ -130,12 +179,13 @@ def _options(group: Group) -> Group:
     return {name: value for name, value in group.items() if name != "params"}
 
 
-def _fitted(state: dict[str, Any], param: Tensor) -> dict[str, Any]:
+def _fitted(saved: Any, param: Tensor) -> Any:
     """Saved state in the parameter's dtype."""
-    return {
-        name: value.to(param.dtype) if isinstance(value, Tensor) and name != "step" else value
-        for name, value in state.items()
-    }
+    if isinstance(saved, dict):
+        return {name: x if name == "step" else _fitted(x, param) for name, x in saved.items()}
+    if type(saved) in (list, tuple):
+        return type(saved)(_fitted(x, param) for x in saved)
+    return saved.to(param.dtype) if isinstance(saved, Tensor) else saved
 
 
 def _check_trainable(param: object) -> None:
@@ -152,6 +202,17 @@ def require_not_negative(group: Group, *names: str) -> None:
     for name in names:
         if not group[name] >= 0:
             raise ValueError(f"{name} must not be negative, but it is {group[name]}.")
+
+
+def require_ordinary_step(group: Group) -> None:
+    """`foreach` and `fused` choose among PyTorch's implementations. These two ask for more."""
+    if group.get("differentiable"):
+        raise NotImplementedError(
+            "differentiable=True is not supported. To differentiate through an update, write it "
+            "out: w = w - lr * autograd.grad(loss, w, create_graph=True)[0]."
+        )
+    if group.get("capturable"):
+        raise NotImplementedError("capturable=True is for CUDA graphs. Leave it out.")
 
 
 def for_writing(tensor: Tensor) -> Array:

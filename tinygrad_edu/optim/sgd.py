@@ -4,7 +4,14 @@ import numpy as np
 
 from ..core.graph import Array
 from ..core.tensor import Tensor, wrap
-from .optimizer import Group, Optimizer, Params, for_writing, require_not_negative
+from .optimizer import (
+    Group,
+    Optimizer,
+    Params,
+    for_writing,
+    require_not_negative,
+    require_ordinary_step,
+)
 
 
 class SGD(Optimizer):
@@ -13,6 +20,8 @@ class SGD(Optimizer):
     `momentum` moves along a running sum of gradients instead, to which `dampening` admits less of
     each new one, and `nesterov` looks one step further along it. `weight_decay` pulls towards zero.
     """
+
+    _buffers = ("momentum_buffer",)
 
     def __init__(
         self,
@@ -24,12 +33,17 @@ class SGD(Optimizer):
         nesterov: bool = False,
         *,
         maximize: bool = False,
+        foreach: bool | None = None,
+        differentiable: bool = False,
+        fused: bool | None = None,
     ) -> None:
-        options = dict(lr=lr, momentum=momentum, dampening=dampening, weight_decay=weight_decay)
-        options |= dict(nesterov=nesterov, maximize=maximize)
-        super().__init__(params, options | dict(foreach=None, differentiable=False, fused=None))
+        options: Group = dict(lr=lr, momentum=momentum, dampening=dampening)
+        options |= dict(weight_decay=weight_decay, nesterov=nesterov, maximize=maximize)
+        options |= dict(foreach=foreach, differentiable=differentiable, fused=fused)
+        super().__init__(params, options)
 
     def _check(self, group: Group) -> None:
+        require_ordinary_step(group)
         require_not_negative(group, "lr", "momentum", "weight_decay")
         if group["nesterov"] and (not group["momentum"] or group["dampening"]):
             raise ValueError("nesterov=True needs a momentum above 0, and no dampening.")

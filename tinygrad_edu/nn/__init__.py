@@ -19,3 +19,9 @@ from .embedding import *
 from .margin_losses import *
 from .padding import *
 from .resizing import *
+from .cells import *
+from .recurrent import *
+from .attention import *
+from .transformer_layers import *
+from .transformer import *
+from .uninitialized import *

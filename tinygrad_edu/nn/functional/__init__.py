@@ -2,6 +2,7 @@
 
 from ...ops.padding import pad as pad
 from ...ops.products import linear as linear
+from ...ops.similarity import *
 from .activations import *
 from .class_losses import *
 from .lookup import *
@@ -14,3 +15,5 @@ from .pooling import *
 from .margin_losses import *
 from .resizing import *
 from .warping import *
+from .attention import *
+from .bilinear_form import *

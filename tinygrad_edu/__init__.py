@@ -38,7 +38,15 @@ from .dtype_info import bfloat16, finfo, iinfo, layout, strided
 from .ops import *
 from .ops.arguments import Size
 from .printing import set_printoptions
-from .random import Generator, default_generator, initial_seed, manual_seed, seed
+from .random import (
+    Generator,
+    default_generator,
+    get_rng_state,
+    initial_seed,
+    manual_seed,
+    seed,
+    set_rng_state,
+)
 from .settings import *
 from .version import __version__
 
@@ -75,9 +83,24 @@ _DEFINED_IN = {
 }
 
 if TYPE_CHECKING:
-    from . import accelerator, amp, autograd, backends, cuda, mps, nn, optim, types, utils, xpu
+    from . import (
+        accelerator,
+        amp,
+        autograd,
+        backends,
+        cuda,
+        mps,
+        nn,
+        optim,
+        serialization,
+        testing,
+        types,
+        utils,
+        xpu,
+    )
     from .alias import alias_as_torch
     from .amp import GradScaler, autocast, is_autocast_enabled
+    from .serialization import load, save
 else:
 
     def __getattr__(name: str) -> Any:

@@ -15,9 +15,9 @@ def is_bf16_supported(including_emulation: bool = True) -> bool:
     return False
 
 
-_NEED_A_GPU = """BoolTensor ByteTensor CharTensor DoubleTensor Event FloatTensor HalfTensor IntTensor
-    LongTensor ShortTensor Stream current_device current_stream device get_device_capability
-    get_device_name get_device_properties get_rng_state init mem_get_info memory_summary set_device
-    set_rng_state"""
+_NEED_A_GPU = """BoolTensor ByteTensor CharTensor DoubleTensor Event FloatTensor HalfTensor
+    IntTensor LongTensor ShortTensor Stream current_device current_stream device
+    get_device_capability get_device_name get_device_properties get_rng_state init mem_get_info
+    memory_summary set_device set_rng_state"""
 
 globals().update({name: needs_gpu(f"cuda.{name}") for name in _NEED_A_GPU.split()})

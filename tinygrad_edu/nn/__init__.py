@@ -5,6 +5,7 @@ from . import init as init
 from . import utils as utils
 from .activations import *
 from .containers import *
+from .lazy import *
 from .linear import *
 from .losses import *
 from .module import Module as Module

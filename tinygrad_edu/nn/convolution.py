@@ -55,13 +55,16 @@ class _ConvNd(Module):
         self.dilation = self._per_dim("dilation", dilation)
         self.output_padding, self.padding_mode = (0,) * self._dims, padding_mode
         self._check_options()
-        rows, columns = (in_channels, out_channels)[:: 1 if self.transposed else -1]
-        shape = (rows, columns // groups, *self.kernel_size)
-        self.weight = Parameter(empty(shape, device=device, dtype=dtype))
+        self.weight = Parameter(empty(self._weight_shape(), device=device, dtype=dtype))
         self.register_parameter(
             "bias", Parameter(self.weight.new_empty(out_channels)) if bias else None
         )
         self.reset_parameters()
+
+    def _weight_shape(self) -> Shape:
+        if self.transposed:
+            return (self.in_channels, self.out_channels // self.groups, *self.kernel_size)
+        return (self.out_channels, self.in_channels // self.groups, *self.kernel_size)
 
     def _per_dim(self, option: str, value: Ints) -> Shape:
         return per_dim(type(self).__name__, option, value, self._dims)

@@ -14,18 +14,8 @@ from ..core.graph import Array
 from ..core.op import op
 from ..core.primitives import sum_to
 from ..core.promotion import common, matching
-from .windows import (
-    Windows,
-    add_columns,
-    blank,
-    image_shape,
-    interior,
-    kernel_shape,
-    padded,
-    pieces,
-    steps_shape,
-    to_columns,
-)
+from .columns import Band, Piece, add_columns, blank, interior, padded, pieces, window_view
+from .windows import Windows, image_shape, kernel_shape, steps_shape
 
 
 @op(promote=matching, label="ConvolutionBackward0")
@@ -33,34 +23,27 @@ def convolve(x: Array, weight: Array, bias: Any, windows: Windows, groups: int) 
     """`y = weight @ unfold(x) + bias`, where the bias may be None."""
     y = np.empty((len(x), len(weight), *steps_shape(windows)), x.dtype)
     filters = _matrices(weight, groups)
-    for samples, bands in pieces(len(x), x.shape[1], windows):
-        canvas = padded(x[samples], windows)
-        for band in bands:
-            columns = to_columns(canvas[:, :, band.source], band.windows)
-            product = filters @ columns.reshape(groups, filters.shape[2], -1)
-            if bias is not None:
-                product += bias.reshape(groups, -1, 1)
-            target = y[samples, :, band.rows].swapaxes(0, 1)
-            target[...] = product.reshape(target.shape)
+    for piece in pieces(x.shape, len(weight), windows):
+        canvas, result = padded(piece.of(x), windows), np.empty(piece.of(y).shape, x.dtype)
+        for band in piece.bands:
+            columns = window_view(canvas, band).reshape(groups, filters.shape[2], -1)
+            target = result[:, :, band.rows].reshape(*filters.shape[:2], -1, copy=False)
+            np.matmul(filters, columns, out=target)
+        piece.of(y)[...] = _with_bias(result, bias)
     return y
 
 
 @op(promote=matching, label="ConvolutionBackward0")
 def convolve_transposed(y: Array, weight: Array, bias: Any, windows: Windows, groups: int) -> Array:
     """`x = fold(weight.T @ y) + bias`, where the bias may be None."""
-    channels = weight.shape[1] * groups
-    x = np.empty((len(y), channels, *image_shape(windows)), y.dtype)
+    x = np.empty((len(y), weight.shape[1] * groups, *image_shape(windows)), y.dtype)
     filters = _matrices(weight, groups).mT
-    for samples, bands in pieces(len(y), channels, windows):
-        canvas = blank(channels, len(y[samples]), windows, y.dtype)
-        for band in bands:
-            part = y[samples, :, band.rows].swapaxes(0, 1)
-            columns = filters @ _matrices(part, groups)
-            columns = columns.reshape(channels, *weight.shape[2:], *part.shape[1:])
-            add_columns(canvas[:, :, band.source], columns, band.windows)
-        if bias is not None:
-            canvas += bias.reshape(-1, *[1] * (canvas.ndim - 1))
-        x[samples] = interior(canvas, windows)
+    product = np.multiply if filters.shape[2] == 1 else np.matmul  # The same, but far quicker.
+    for piece in pieces(x.shape, len(weight), windows):
+        canvas, part = blank(piece.of(x), windows), piece.of(y).copy()
+        for band in piece.bands:
+            add_columns(canvas, band, product(filters, _matrices(part[:, :, band.rows], groups)))
+        piece.of(x)[...] = interior(_with_bias(canvas, bias), windows)
     return x
 
 
@@ -69,13 +52,18 @@ def _correlate(x: Array, y: Array, windows: Windows, groups: int) -> Array:
     """`weight = y @ unfold(x).T`, summed over the batch."""
     weight = np.zeros((y.shape[1], x.shape[1] // groups, *kernel_shape(windows)), x.dtype)
     filters = _matrices(weight, groups)
-    for samples, bands in pieces(len(x), x.shape[1], windows):
-        canvas = padded(x[samples], windows)
-        for band in bands:
-            columns = to_columns(canvas[:, :, band.source], band.windows)
-            part = _matrices(y[samples, :, band.rows].swapaxes(0, 1), groups)
-            filters += part @ columns.reshape(groups, filters.shape[2], -1).mT
+    for piece in pieces(x.shape, len(weight), windows):
+        canvas, part = padded(piece.of(x), windows), piece.of(y).copy()
+        for band in piece.bands:
+            columns = window_view(canvas, band).reshape(groups, filters.shape[2], -1)
+            filters += _matrices(part[:, :, band.rows], groups) @ columns.mT
     return weight
+
+
+def _with_bias(channels: Array, bias: Array) -> Array:
+    if bias is not None:
+        channels += bias.reshape(-1, *[1] * (channels.ndim - 1))
+    return channels
 
 
 def _matrices(array: Array, groups: int) -> Array:
@@ -125,19 +113,26 @@ def _(grad: Array, x: Array, windows: Windows, groups: int) -> Array:
 def unfold_image(x: Array, windows: Windows) -> Array:
     """Each window as a column: the shape is (batch, channels * kernel elements, windows)."""
     height, width = x.shape[1] * math.prod(kernel_shape(windows)), math.prod(steps_shape(windows))
-    columns = to_columns(padded(x, windows), windows).reshape(height, len(x), width)
-    return np.ascontiguousarray(columns.swapaxes(0, 1))
+    piece, band = _all_at_once(windows)
+    columns = window_view(padded(piece.of(x), windows), band).reshape(height, len(x), width)
+    return columns.swapaxes(0, 1).copy()
 
 
 @op(promote=common, label="Col2ImBackward0")
 def fold_image(columns: Array, windows: Windows) -> Array:
     """The image in which each column has been added to its window."""
-    batch, kernel = len(columns), kernel_shape(windows)
-    channels = columns.shape[1] // math.prod(kernel)
-    canvas = blank(channels, batch, windows, columns.dtype)
-    columns = columns.swapaxes(0, 1).reshape(channels, *kernel, batch, *steps_shape(windows))
-    add_columns(canvas, columns, windows)
-    return interior(canvas, windows).copy()
+    channels = columns.shape[1] // math.prod(kernel_shape(windows))
+    x = np.empty((len(columns), channels, *image_shape(windows)), columns.dtype)
+    piece, band = _all_at_once(windows)
+    canvas = blank(piece.of(x), windows)
+    add_columns(canvas, band, columns.swapaxes(0, 1))
+    piece.of(x)[...] = interior(canvas, windows)
+    return x
+
+
+def _all_at_once(windows: Windows) -> tuple[Piece, Band]:
+    band = Band(slice(None), 0, windows)
+    return Piece(slice(None), False, [band]), band
 
 
 @unfold_image.derivative("x")

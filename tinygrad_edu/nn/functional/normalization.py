@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -24,6 +25,8 @@ __all__ = [
     "normalize",
     "rms_norm",
 ]
+
+Values = TypeVar("Values", bound=Tensor | None)
 
 
 @public
@@ -155,35 +158,53 @@ def _channel_norm(
         raise ValueError(f"{name}: give both running_mean and running_var, or neither.")
     if eps < 0 or (eps == 0 and from_input and name == "batch_norm"):
         raise ValueError(f"{name}: eps must be above zero, but it is {eps}.")
-    mean, var = _per_channel(running_mean, x), _per_channel(running_var, x)
+    scale, shift = _per_channel(weight, x), _per_channel(bias, x)
     if from_input:
-        shared = name == "batch_norm"
-        size = (1 if shared else len(x), x.shape[1], *[1] * (x.ndim - 2))
-        count = math.prod(x.shape[2:]) * (len(x) if shared else 1)
-        _check_several_values(name, x, count)
-        centred = centre(x, size)
-        var = mean_square(centred, size) if x.numel() else x.new_ones(size)
-        if running_mean is not None and running_var is not None and x.numel():
-            with no_grad():
-                _move_towards(running_mean, x.mean(0), momentum)
-                # A sample lies closer to its own mean than to the true one, hence the correction.
-                _move_towards(running_var, var.mean(0) * (count / (count - 1)), momentum)
-        x, mean = centred, None
-    if var is None:
+        x, var = _centre_and_track(name, x, running_mean, running_var, momentum)
+    elif running_var is None:
         raise RuntimeError(f"{name}: outside training it needs running_mean and running_var.")
+    else:
+        var = _per_channel(running_var, x)
     # The division and the weight make one factor, so that the data is multiplied only once.
-    scale, shift = (var + eps) ** -0.5, _per_channel(bias, x)
-    if weight is not None:
-        scale = scale * weight.reshape(-1, *[1] * (x.ndim - 2))
-    if mean is not None:
-        # Later training overwrites the running mean, and backward may still need this one.
-        shift = (0 if shift is None else shift) - mean.clone() * scale
+    scale = (var + eps) ** -0.5 if scale is None else (var + eps) ** -0.5 * scale
+    if not from_input and running_mean is not None:
+        # The negation is a copy, which backward can still use after more training.
+        offset = _per_channel(-running_mean, x) * scale
+        shift = offset if shift is None else shift + offset
     return _affine(x, scale, shift).to(input.dtype)
 
 
-def _move_towards(average: Tensor, seen: Tensor, momentum: float | Tensor) -> None:
-    """Update a running average with `seen`, which has a row of values for each channel."""
-    average.copy_(average * (1 - momentum) + seen.reshape(len(seen), -1).mean(1) * momentum)
+def _centre_and_track(
+    name: str,
+    x: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    momentum: float | Tensor,
+) -> tuple[Tensor, Tensor]:
+    """`x` centred, and its variance. The running averages move towards what was found."""
+    samples, channels, *image = x.shape
+    shared = name == "batch_norm"
+    size = (1 if shared else samples, channels, *[1] * len(image))
+    count = math.prod(image) * (samples if shared else 1)
+    _check_several_values(name, x, count)
+    if not x.numel():
+        return x, x.new_ones(size)
+    centred = centre(x, size)
+    var = mean_square(centred, size)
+    if running_mean is not None and running_var is not None:
+        with no_grad():
+            _move_towards(running_mean, x, momentum)
+            # Values lie closer to their own mean than to the true one, hence the correction.
+            _move_towards(running_var, var * (count / (count - 1)), momentum)
+    return centred, var
+
+
+def _move_towards(average: Tensor, values: Tensor, momentum: float | Tensor) -> None:
+    """Update a running average with the mean of each channel of `values`."""
+    seen = values.mean(0)  # Two steps are quicker than one.
+    if seen.ndim > 1:
+        seen = seen.flatten(1).mean(1)
+    average.mul_(1 - momentum).add_(seen * momentum)
 
 
 def _unit_spread(x: Tensor, size: Shape, eps: float) -> Tensor:
@@ -196,8 +217,11 @@ def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
     return rescale(x, weight) if bias is None else rescale_and_shift(x, weight, bias)
 
 
-def _per_channel(values: Tensor | None, x: Tensor) -> Tensor | None:
-    return None if values is None else values.reshape(1, len(values), *[1] * (x.ndim - 2))
+def _per_channel(values: Values, x: Tensor) -> Values:
+    """One value for each channel, shaped to broadcast against `x`."""
+    if values is None or x.ndim == 2:
+        return values
+    return cast(Values, values.reshape(1, -1, *[1] * (x.ndim - 2)))
 
 
 def _widened(name: str, x: Tensor, *parameters: Tensor | None) -> Tensor:

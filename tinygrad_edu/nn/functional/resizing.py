@@ -17,7 +17,15 @@ from ...ops.windows import Ints, Shape
 from . import pooling
 from .images import image_size
 
-__all__ = ["channel_shuffle", "interpolate", "pixel_shuffle", "pixel_unshuffle", "upsample"]
+__all__ = [
+    "channel_shuffle",
+    "interpolate",
+    "pixel_shuffle",
+    "pixel_unshuffle",
+    "upsample",
+    "upsample_bilinear",
+    "upsample_nearest",
+]
 
 Scales = float | Sequence[float]
 
@@ -46,10 +54,13 @@ def interpolate(
     if mode == "area":
         return getattr(pooling, f"adaptive_avg_pool{dims}d")(input, output)  # type: ignore[no-any-return]
     x = input if input.dtype is dtypes.float64 else input.float()
+    real = np.float32 if mode.startswith("nearest") and dims == 2 else x.dtype.numpy.type
+    options: tuple[Any, ...] = mode, bool(align_corners), antialias, real
     # The last dim is the slowest to work along, so it goes first, before the image has grown.
     for d in reversed(range(dims)):
         factor = None if recompute_scale_factor else factors[d]
-        options = mode, bool(align_corners), antialias, x.dtype.numpy.type
+        if mode == "nearest" and dims == 2 and output[d] in (image[d], 2 * image[d]):
+            factor = None  # As in PyTorch, which then just keeps or doubles each pixel.
         x = resample(x, _blend(image[d], output[d], factor, *options), 2 + d)
     if input.dtype is dtypes.uint8:
         x = (x + 0.5).clamp(0, 255)
@@ -66,6 +77,20 @@ def upsample(
 ) -> Tensor:
     """The old name of `interpolate`."""
     return interpolate(input, size, scale_factor, mode, align_corners)
+
+
+def upsample_nearest(
+    input: Tensor, size: Ints | None = None, scale_factor: Scales | None = None
+) -> Tensor:
+    """An old name for `interpolate` that repeats pixels."""
+    return interpolate(input, size, scale_factor)
+
+
+def upsample_bilinear(
+    input: Tensor, size: Ints | None = None, scale_factor: Scales | None = None
+) -> Tensor:
+    """An old name for `interpolate` that blends pixels, with the corners aligned."""
+    return interpolate(input, size, scale_factor, "bilinear", align_corners=True)
 
 
 @public

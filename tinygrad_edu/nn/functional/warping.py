@@ -116,8 +116,8 @@ def _check(x: Tensor, grid: Tensor, mode: str, padding_mode: str) -> None:
     dims = x.ndim - 2
     if dims not in (2, 3) or (grid.ndim, len(grid), grid.shape[-1]) != (x.ndim, len(x), dims):
         raise RuntimeError(
-            "grid_sample: expected images (N, C, H, W) and a grid (N, rows, columns, 2), or volumes "
-            f"and a grid that ends in 3, but got {tuple(x.shape)} and {tuple(grid.shape)}."
+            "grid_sample: expected images (N, C, H, W) and a grid (N, rows, columns, 2), or "
+            f"volumes and a grid ending in 3, but got {tuple(x.shape)} and {tuple(grid.shape)}."
         )
     image_size("grid_sample", x, dims)
     if not x.is_floating_point():

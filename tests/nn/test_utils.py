@@ -37,3 +37,29 @@ def test_an_infinite_norm_can_be_an_error():
     (w * math.inf).backward()
     with pytest.raises(RuntimeError, match="norm is inf"):
         nn.utils.clip_grad_norm_(w, 1, error_if_nonfinite=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("weight_norm", {}),
+        ("weight_norm", dict(dim=None)),
+        ("weight_norm", dict(name="bias")),
+        ("spectral_norm", {}),
+        ("spectral_norm", dict(n_power_iterations=3)),
+    ],
+)
+@pytest.mark.parametrize("kind", ["Conv1d", "ConvTranspose1d"])
+def test_weight_norms_match_pytorch(torch, kind, name, options):
+    def program(F):
+        layer = getattr(F.nn.utils, name)(getattr(F.nn, kind)(2, 3, 2).double(), **options)
+        x, optimizer = F.rand(4, 2, 5).double(), F.optim.SGD(layer.parameters(), 0.1)
+        for _ in range(3):
+            optimizer.zero_grad()
+            (layer(x).sin() * layer(-x)).mean().backward()
+            optimizer.step()
+        state, y = dict(layer.state_dict()), layer.eval()(x)
+        getattr(F.nn.utils, f"remove_{name}")(layer, options.get("name", "weight"))
+        return state, y, layer.state_dict(), layer(x)
+
+    assert_agrees(torch, program)

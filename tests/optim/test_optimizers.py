@@ -19,6 +19,7 @@ SETTINGS = [
     ("Adagrad", dict(lr=0.1, lr_decay=0.1, initial_accumulator_value=0.5)),
     ("Adadelta", dict(rho=0.8, weight_decay=0.1)),
     ("Rprop", {}),
+    ("ASGD", dict(lambd=0.1, t0=3)),
     ("SGD", dict(lr=0.1, momentum=0.9, foreach=True)),
     ("LBFGS", dict(lr=0.1, max_iter=2, history_size=3)),
     ("LBFGS", dict(max_iter=1, max_eval=4, line_search_fn="strong_wolfe")),

@@ -1,4 +1,4 @@
-"""What the optimizers share that give each element a step size of its own."""
+"""What Adam and its kin share: they count their steps, and keep numbers for each element."""
 
 from collections.abc import Sequence
 

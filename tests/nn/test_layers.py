@@ -30,6 +30,7 @@ Unflatten(-1, [3, -1]), x; Unflatten(1, (2, 2)), x; Unflatten(1, 3), x; LazyLine
 LazyLinear(4, False), x; Sequential(LazyLinear(4), ReLU(), LazyLinear(1)), x
 """
 INITS = """
+trunc_normal_(e(3, 20).T); trunc_normal_(e(3, 20).T, 0, 1, 0, 0.5)
 trunc_normal_(e(5, 7)); trunc_normal_(e(5, 7), std=0.02); trunc_normal_(e(5), 0.5, 2, -1, 1)
 trunc_normal_(e(5, 7), 0, 1, -0.1, 0.3); trunc_normal_(e(9), 0.5, 2, 3, 9); trunc_normal_(e(0))
 dirac_(e(4, 3, 3)); dirac_(e(4, 3, 2, 3), 2); dirac_(e(2, 3)); dirac_(e(3, 3, 1), 2)

@@ -38,6 +38,8 @@ MultiLabelMarginLoss(R)(a, F.tensor([[0, -1, 2], [2, 1, -1], [-1, 0, 0], [1, 1, 
 KLDivLoss(R)(a, hot.float()); KLDivLoss(log_target=True, R)(a, b); KLDivLoss(R)(a, b.softmax(1))
 """
 SINGLE = """
+N.l1_loss(a, b, reduction='elementwise_mean'); N.cosine_similarity(a, hot)
+N.pdist(a); F.pdist(a, 1); N.pdist(w); F.cosine_similarity(a[0], b[0], dim=0)
 KLDivLoss(reduction='batchmean')(a, b.softmax(1)); MSELoss(False)(a, b); L1Loss(reduce=False)(a, b)
 CrossEntropyLoss(None, False)(a, y); NLLLoss(size_average=True, reduction='sum')(a, y)
 BCELoss(None, None, False)(a.sigmoid(), b.sigmoid()); BCEWithLogitsLoss(None, False)(a, b)
@@ -162,3 +164,31 @@ def test_one_sample_may_have_its_label_in_a_vector():
 
 def test_soft_margin_loss_does_not_overflow():
     check(F.soft_margin_loss(const([500.0, -500.0]), const([1.0, 1.0]), reduction="none"), [0, 500])
+
+
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+@pytest.mark.parametrize(
+    ("targets", "steps", "sizes", "options"),
+    [
+        ([[1, 1, 2], [3, 2, 9]], (6, 4), (3, 2), {}),
+        ([1, 0, 2], (6, 3), (3, 0), {"blank": 3}),
+        ([[1, 1, 1], [3, 2, 0]], (4, 6), (3, 1), {"zero_infinity": True}),
+        ([[1, 2], [3, 2]], (7, 6), (2, 2), {}),
+        ([[1, 2], [3, 2]], (6, 6), (2, 3), {}),
+    ],
+)
+def test_ctc_matches_pytorch(torch, targets, steps, sizes, options, reduction):
+    def program(F):
+        x = F.randn(6, 2, 4, dtype=F.float64, requires_grad=True)
+        criterion = F.nn.CTCLoss(reduction=reduction, **options)
+        loss = criterion(x.log_softmax(2), F.tensor(targets), steps, sizes)
+        loss.sum().backward()
+        return loss, x.grad
+
+    assert_agrees(torch, program)
+
+
+def test_ctc_adds_up_the_paths_that_spell_the_target():
+    log_probs = const([[0.5, 0.5], [0.25, 0.75]]).log()  # All but blank, blank spell "1".
+    check(F.ctc_loss(log_probs, T.tensor([1]), [2], [1]), -math.log(1 - 0.5 * 0.25))
+    assert F.ctc_loss(log_probs, T.tensor([1, 1]), [2], [2]).item() == math.inf

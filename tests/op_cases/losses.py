@@ -57,7 +57,7 @@ ACTIVATIONS = {
     "hardtanh": lambda x: F.hardtanh(x, -1.0, 0.5),
     "elu": lambda x: F.celu(x, 0.7),
     "softplus": lambda x: F.softplus(x, 1.5),
-    "gelu_gate": activations.gelu_gate,
+    "gelu_gate": F.gelu,
     "gelu_tanh_gate": lambda x: F.gelu(x, approximate="tanh"),
 }
 

@@ -61,7 +61,7 @@ class _Activation(Module):
 
     def extra_repr(self) -> str:
         shown = {name: x for name, x in self._settings().items() if name not in self._unprinted}
-        return ", ".join(f"{name}={x!r}" for name, x in shown.items() if x or name != "inplace")
+        return ", ".join(f"{name}={x}" for name, x in shown.items() if x or name != "inplace")
 
 
 class ReLU(_Activation):
@@ -223,6 +223,9 @@ class GELU(_Activation):
 
     def __init__(self, approximate: str = "none") -> None:
         super().__init__(F.gelu, approximate=approximate)
+
+    def extra_repr(self) -> str:
+        return f"approximate={self.approximate!r}"
 
 
 class SiLU(_Activation):

@@ -88,12 +88,12 @@ def trunc_normal_(
 
     def draw() -> tuple[Tensor, Tensor]:
         """Candidates, and which of them to reject."""
-        x = values.new_empty(values.shape)
+        x = values.clone()  # Draws follow the order in memory, which a clone keeps.
         if often_inside:
             return x.normal_(mean, std, generator=generator), (x < a) | (x > b)
         # Few normal draws would land inside, so draw evenly there and thin out by the density.
         z = (x.uniform_(a, b, generator=generator) - mean) / std
-        chance = x.new_empty(x.shape).uniform_(generator=generator)
+        chance = x.clone().uniform_(generator=generator)
         return x, chance.log() > (peak**2 - z**2) / 2
 
     result, rejected = draw()
@@ -155,10 +155,14 @@ def _xavier_std(tensor: Tensor, gain: float) -> float:
     return gain * math.sqrt(2 / max(sum(_calculate_fan_in_and_fan_out(tensor)), 1))
 
 
-def _kaiming_std(tensor: Tensor, a: float, mode: str, nonlinearity: str) -> float:
+def _calculate_correct_fan(tensor: Tensor, mode: str) -> int:
     if mode.lower() not in ("fan_in", "fan_out"):
         raise ValueError(f"mode must be 'fan_in' or 'fan_out', not {mode!r}.")
-    fan = _calculate_fan_in_and_fan_out(tensor)[mode.lower() == "fan_out"]
+    return _calculate_fan_in_and_fan_out(tensor)[mode.lower() == "fan_out"]
+
+
+def _kaiming_std(tensor: Tensor, a: float, mode: str, nonlinearity: str) -> float:
+    fan = _calculate_correct_fan(tensor, mode)
     return calculate_gain(nonlinearity, a) / math.sqrt(max(fan, 1))
 
 
@@ -222,7 +226,14 @@ def _old_name(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return deprecated
 
 
-constant, eye, dirac, sparse = map(_old_name, (constant_, eye_, dirac_, sparse_))
-uniform, normal, orthogonal = map(_old_name, (uniform_, normal_, orthogonal_))
-xavier_uniform, xavier_normal = map(_old_name, (xavier_uniform_, xavier_normal_))
-kaiming_uniform, kaiming_normal = map(_old_name, (kaiming_uniform_, kaiming_normal_))
+constant = _old_name(constant_)
+eye = _old_name(eye_)
+dirac = _old_name(dirac_)
+sparse = _old_name(sparse_)
+uniform = _old_name(uniform_)
+normal = _old_name(normal_)
+orthogonal = _old_name(orthogonal_)
+xavier_uniform = _old_name(xavier_uniform_)
+xavier_normal = _old_name(xavier_normal_)
+kaiming_uniform = _old_name(kaiming_uniform_)
+kaiming_normal = _old_name(kaiming_normal_)

@@ -25,6 +25,7 @@ from .running import *
 from .sampling import *
 from .scattering import *
 from .shapes import *
+from .similarity import *
 from .sorting import *
 from .special_functions import *
 from .spectra import *

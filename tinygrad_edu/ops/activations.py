@@ -9,8 +9,12 @@ from .. import kernels
 from ..core.graph import Array
 from ..core.op import op
 from ..core.promotion import common, floating
+from . import series
 from .compare import only_where
 from .elementwise import exp, sigmoid
+
+_A = math.sqrt(2 / math.pi)
+_B = 0.044715 * _A
 
 
 @op(promote=common)
@@ -65,8 +69,8 @@ def _(grad: Array, x: Array) -> Array:
 
 @op(promote=floating)
 def gelu_gate(x: Array) -> Array:
-    """The chance that a standard normal number is below `x`. It is exact only to float32."""
-    return _tanh_gate(x, _FITTED_TO_NORMAL)
+    """The chance that a standard normal number is below `x`."""
+    return (series.erf(x * math.sqrt(0.5)) + 1.0) * 0.5
 
 
 @gelu_gate.derivative("x")
@@ -77,49 +81,13 @@ def _(grad: Array, x: Array) -> Array:
 @op(promote=floating)
 def gelu_tanh_gate(x: Array) -> Array:
     """`(1 + tanh(a * x + b * x**3)) / 2`, the usual approximation of `gelu_gate`."""
-    return _tanh_gate(x, (_A, _B))
+    return (np.tanh((x * x * _B + _A) * x) + 1.0) * 0.5
 
 
 @gelu_tanh_gate.derivative("x")
 def _(grad: Array, x: Array, out: Array) -> Array:
     slope = (1.0 - out) * out * grad
     return slope * (2 * _A) + slope * x * x * (6 * _B)  # `slope` is 0 before x * x can overflow.
-
-
-# From here on there is no calculus, only speed.
-
-_A = math.sqrt(2 / math.pi)
-_B = 0.044715 * _A
-# With more terms, chosen to minimise the worst error, the same formula is as good as float32.
-_FITTED_TO_NORMAL = (
-    0.797884941,
-    0.0363330846,
-    -3.25949734e-05,
-    -5.53061947e-05,
-    3.96474462e-06,
-    -1.32263357e-07,
-    1.75617125e-09,
-)
-_BLOCK = 1 << 15  # Elements: few enough that the many passes over them stay in the cache.
-
-
-def _tanh_gate(x: Array, coefficients: tuple[float, ...]) -> Array:
-    """`(1 + np.tanh(c[0] * x + c[1] * x**3 + c[2] * x**5 + ...)) / 2`"""
-    out = np.empty(x.shape, x.dtype)
-    source, target = x.ravel(), out.ravel()
-    for start in range(0, x.size, _BLOCK):
-        part, total = source[start : start + _BLOCK], target[start : start + _BLOCK]
-        square = part * part
-        np.multiply(square, coefficients[-1], out=total)
-        for coefficient in coefficients[-2:0:-1]:
-            total += coefficient
-            total *= square
-        total += coefficients[0]
-        total *= part
-        np.tanh(total, out=total)
-        total += 1.0
-        total *= 0.5
-    return out
 
 
 def _slope_or_one(slope: Array, kept: Array, dtype: np.dtype[Any]) -> Array:

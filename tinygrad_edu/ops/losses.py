@@ -146,16 +146,15 @@ def _(grad: Array, x: Array, shape: Shape, reduction: str) -> Array:
 
 @op(promote=floating)
 def nll_loss(x: Array, target: Any, weight: Any, ignored: int, reduction: str, name: str) -> Array:
-    counted = (target != ignored).nonzero()
-    labels = target[counted]
+    counted, labels, positions = _picks(x.shape, target, ignored)
     if (wrong := outside(labels, x.shape[1])) is not None:
         raise _label_error(name, wrong, x.shape[1])
-    losses = -x[counted[0], labels, *counted[1:]]
+    losses = -x.take(positions)
     if weight is not None:
         losses *= weight[labels]
     if reduction == "none":
         out = np.zeros(target.shape, x.dtype)
-        out[counted] = losses
+        out.put(counted, losses)
         return out
     total = np.add.reduce(losses)
     return total / _total_weight(weight, labels) if reduction == "mean" else total
@@ -170,19 +169,29 @@ def _(grad: Array, target: Any, weight: Any, ignored: int, reduction: str, shape
 def _nll_spread(
     share: Array, target: Any, weight: Any, ignored: int, reduction: str, size: Shape
 ) -> Array:
-    counted = (target != ignored).nonzero()
-    labels, out = target[counted], np.zeros(size, share.dtype)
+    counted, labels, positions = _picks(size, target, ignored)
     if reduction == "none":
-        share = share[counted]
+        share = share.take(counted)
     elif reduction == "mean":
         share = share / _total_weight(weight, labels)
-    out[counted[0], labels, *counted[1:]] = -share if weight is None else -share * weight[labels]
+    out = np.zeros(size, share.dtype)
+    out.put(positions, -share if weight is None else -share * weight[labels])
     return out
 
 
 @_nll_spread.derivative("share")
 def _(grad: Array, target: Any, weight: Any, ignored: int, reduction: str) -> Array:
     return nll_loss(grad, target, weight, ignored, reduction, "nll_loss")
+
+
+def _picks(shape: Shape, target: Any, ignored: int) -> tuple[Any, Any, Any]:
+    """The targets that count: their flat positions, their labels, and where their scores are."""
+    (counted,) = (target.ravel() != ignored).nonzero()
+    labels, classes = target.take(counted), shape[1]
+    if len(shape) == 2:
+        return counted, labels, counted * classes + labels
+    pixels = max(math.prod(shape[2:]), 1)
+    return counted, labels, counted + (counted // pixels * (classes - 1) + labels) * pixels
 
 
 def _total_weight(weight: Any, labels: Any) -> Any:

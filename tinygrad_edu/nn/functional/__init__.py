@@ -17,3 +17,4 @@ from .resizing import *
 from .warping import *
 from .attention import *
 from .bilinear_form import *
+from .ctc import *

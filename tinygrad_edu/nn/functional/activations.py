@@ -1,7 +1,6 @@
 """Activation functions."""
 
 import functools
-import math
 from collections.abc import Callable
 
 from ... import ops
@@ -128,7 +127,8 @@ def threshold(input: Tensor, threshold: float, value: float, inplace: bool = Fal
     """Replace each element that is not above `threshold` with `value`."""
 
     def formula(x: Tensor) -> Tensor:
-        return x.masked_fill(x <= threshold, value)
+        low = x <= threshold
+        return x.masked_fill(low, value) if value else only_where(x, ~low)
 
     return _activate("threshold", formula, input, inplace, f"ThresholdBackward{bool(inplace):d}")
 
@@ -180,7 +180,7 @@ def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
         raise RuntimeError(f"softshrink: lambd must not be negative, but it is {lambd}.")
 
     def formula(x: Tensor) -> Tensor:
-        return hardshrink(x, lambd) - hardshrink(x.detach(), lambd).sign() * lambd
+        return x - x.clamp(-lambd, lambd)
 
     return _activate("softshrink", formula, input, False, "SoftshrinkBackward0")
 
@@ -218,15 +218,8 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """`x` times the chance that a standard normal number is below `x`."""
     if approximate not in ("none", "tanh"):
         raise RuntimeError(f"gelu: approximate must be 'none' or 'tanh', not {approximate!r}.")
-
-    def formula(x: Tensor) -> Tensor:
-        if approximate == "tanh":
-            return x * activations.gelu_tanh_gate.apply(x)
-        if x.dtype is dtypes.float32:
-            return x * activations.gelu_gate.apply(x)
-        return x * 0.5 * (1 + ops.erf(x / math.sqrt(2)))
-
-    return _activate("gelu", formula, input, False, "GeluBackward0")
+    gate = activations.gelu_gate if approximate == "none" else activations.gelu_tanh_gate
+    return _activate("gelu", lambda x: x * gate.apply(x), input, False, "GeluBackward0")
 
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
@@ -285,5 +278,10 @@ def _in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 relu_ = Tensor.relu_
-leaky_relu_, rrelu_, threshold_ = map(_in_place, (leaky_relu, rrelu, threshold))
-hardtanh_, elu_, celu_, selu_ = map(_in_place, (hardtanh, elu, celu, selu))
+leaky_relu_ = _in_place(leaky_relu)
+rrelu_ = _in_place(rrelu)
+threshold_ = _in_place(threshold)
+hardtanh_ = _in_place(hardtanh)
+elu_ = _in_place(elu)
+celu_ = _in_place(celu)
+selu_ = _in_place(selu)

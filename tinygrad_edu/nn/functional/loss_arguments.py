@@ -21,9 +21,12 @@ def chosen_reduction(
     """Check `reduction`. The two flags that old programs pass instead overrule it."""
     if size_average is not None or reduce is not None:
         return old_reduction(name, size_average, reduce, stacklevel=4)
-    if reduction not in REDUCTIONS:
-        raise ValueError(f"{name}: reduction must be 'mean', 'sum' or 'none', not {reduction!r}.")
-    return reduction
+    if reduction in REDUCTIONS:
+        return reduction
+    if reduction == "elementwise_mean":
+        warnings.warn(f"{name}: {reduction!r} is deprecated. Use 'mean'.", stacklevel=3)
+        return "mean"
+    raise ValueError(f"{name}: reduction must be 'mean', 'sum' or 'none', not {reduction!r}.")
 
 
 def old_reduction(

@@ -4,11 +4,13 @@ PyTorch's CPU generator is the same MT19937, so a seed gives both the same 32-bi
 here turns words into numbers as PyTorch does, and uses up as many. `np.random` is never touched.
 """
 
+import contextlib
 import functools
 import math
 import operator
 import os
 import struct
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +24,7 @@ Shape = tuple[int, ...]
 # PyTorch's saved state: the seed, three fields for the place in the twister's 624 words, those
 # words, the spare normal number, and whether there is one.
 _STATE = "<QiiQ624Q8xd8xi12x"
+_FEW = 512
 
 
 class Generator:
@@ -39,7 +42,8 @@ class Generator:
             raise ValueError(f"manual_seed: {seed} does not fit in 64 bits.")
         self._seed = operator.index(seed) % 2**64
         self._spare_normal: float | None = None
-        vars(self).pop("_twister", None)
+        if "_twister" in vars(self):
+            self._twister.seed(self._seed % 2**32)
         return self
 
     def seed(self) -> int:
@@ -82,22 +86,50 @@ class Generator:
 
     __setstate__ = set_state
 
+    # These two are made on first use, because importing `np.random` takes a while.
+
     @functools.cached_property
     def _twister(self) -> "np.random.RandomState":
-        # Made on first use, because importing `np.random` takes a while.
         return np.random.RandomState(self._seed % 2**32)
 
-    def _words(self, count: int) -> Array:
+    @functools.cached_property
+    def _raw(self) -> Callable[..., Any]:
+        """Gives words as uint64. It starts far sooner than `randint`, but is slower per word."""
+        return self._twister._bit_generator.random_raw
+
+    def words(self, count: int) -> Array:
+        """The next `count` 32-bit words."""
+        if count < _FEW:
+            return self._raw(count)
         return self._twister.randint(0, 2**32, count, np.uint32)
 
-    def _longs(self, count: int) -> Array:
-        return self._twister.randint(0, 2**64, count, np.uint64)  # Two words, the first one high.
+    def longs(self, count: int) -> Array:
+        """64-bit numbers, each from two words, the first one high."""
+        if count < _FEW:
+            return self._raw(2 * count).astype(">u4").view(">u8").astype(np.uint64)
+        return self._twister.randint(0, 2**64, count, np.uint64)
 
     def _unit(self, count: int, dtype: Any) -> Array:
         """Uniform in [0, 1), from as many low bits as the dtype has digits."""
-        bits, digits = (self._longs(count), 53) if dtype == np.float64 else (self._words(count), 24)
-        bits &= (1 << digits) - 1
-        return np.multiply(bits, 2.0**-digits, dtype=np.promote_types(dtype, np.float32))
+        if dtype == np.float64:
+            return (self.longs(count) & 2**53 - 1).view(np.int64) * 2.0**-53
+        units = (self.words(count) & 2**24 - 1).astype(np.float32)
+        units *= 2.0**-24
+        return units
+
+    def one_uniform(self) -> float:
+        """One float64 from `uniform`, without the cost of an array."""
+        high, low = self._raw(2).tolist()
+        return float((high << 32 | low) % 2**53 * 2.0**-53)
+
+    def one_normal(self) -> float:
+        """Each pair of uniforms gives two normals. The second waits for the next call."""
+        value, self._spare_normal = self._spare_normal, None
+        if value is None:
+            angle = 2 * math.pi * self.one_uniform()
+            radius = math.sqrt(-2 * math.log1p(-self.one_uniform()))
+            value, self._spare_normal = radius * math.cos(angle), radius * math.sin(angle)
+        return value
 
     def uniform(self, shape: Shape, dtype: Any, low: float = 0.0, high: float = 1.0) -> Array:
         values = self._unit(math.prod(shape), dtype)
@@ -112,7 +144,10 @@ class Generator:
         self, shape: Shape, dtype: Any, mean: float = 0.0, std: float = 1.0, in_blocks: bool = True
     ) -> Array:
         count = math.prod(shape)
-        if count < 16 or not in_blocks:
+        if count < 16:
+            few = [self.one_normal() * std + mean for _ in range(count)]
+            return np.array(few, dtype).reshape(shape)
+        if not in_blocks:
             return (self._normal_pairs(count) * std + mean).astype(dtype).reshape(shape)
         whole = count - count % 16
         values = _box_muller(self._unit(whole if dtype == np.float16 else count, dtype)[:whole])
@@ -123,7 +158,7 @@ class Generator:
         return values.astype(dtype, copy=False).reshape(shape)
 
     def _normal_pairs(self, count: int) -> Array:
-        """Each pair of uniforms gives two normals. One left over waits for the next call."""
+        """`one_normal`, `count` times."""
         spare = [] if self._spare_normal is None else [self._spare_normal]
         units = self._unit((count - len(spare) + 1) // 2 * 2, np.float64)
         angle, radius = 2 * np.pi * units[::2], np.sqrt(-2 * np.log1p(-units[1::2]))
@@ -132,20 +167,24 @@ class Generator:
         self._spare_normal = float(values[count]) if len(values) > count else None
         return values[:count]
 
+    def exponential(self, shape: Shape) -> Array:
+        return -np.log1p(-self._unit(math.prod(shape), np.float64)).reshape(shape)
+
     def coins(self, shape: Shape, p: float) -> Array:
         """`uniform(shape, float64) < p`, compared as integers."""
-        bits = self._longs(math.prod(shape))
+        bits = self.longs(math.prod(shape))
         bits &= 2**53 - 1
         return (bits < math.ceil(p * 2**53)).reshape(shape)
 
     def integers(self, shape: Shape, low: int, high: int) -> Array:
         count, span = math.prod(shape), high - low
-        bits = self._longs(count) if span >= 2**28 else self._words(count)
-        return ((bits % span).astype(np.int64) + low).reshape(shape)
+        bits = self.longs(count) if span >= 2**28 else self.words(count)
+        values = bits.astype(np.int64) if span == 2**64 else (bits % span).astype(np.int64) + low
+        return values.reshape(shape)
 
     def permutation(self, count: int) -> list[int]:
         order = list(range(count))
-        jumps = self._words(max(count - 1, 0)) % np.arange(count, 1, -1)
+        jumps = self.words(max(count - 1, 0)).astype(np.int64) % np.arange(count, 1, -1)
         for i, j in enumerate((jumps + np.arange(count - 1)).tolist()):
             order[i], order[j] = order[j], order[i]
         return order
@@ -153,9 +192,9 @@ class Generator:
 
 def _box_muller(units: Array) -> Array:
     """In each block of 16, the first 8 uniforms give radii and the last 8 give angles."""
-    blocks = units.reshape(-1, 2, 8)
-    radius, angle = np.sqrt(-2 * np.log(1 - blocks[:, 0])), 2 * np.pi * blocks[:, 1]
-    return np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1).ravel()
+    first, last = units.reshape(-1, 2, 8).swapaxes(0, 1)
+    radius, angle = np.sqrt(-2 * np.log(1 - first)), 2 * np.pi * last
+    return np.concatenate([radius * np.cos(angle), radius * np.sin(angle)], axis=1).ravel()
 
 
 default_generator = Generator()
@@ -175,3 +214,26 @@ def seed() -> int:
 def initial_seed() -> int:
     """The seed that the default stream started from."""
     return default_generator.initial_seed()
+
+
+def get_rng_state() -> Tensor:
+    """Where the default stream stands."""
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Take the default stream back to where it stood at `get_rng_state`."""
+    default_generator.set_state(new_state)
+
+
+@contextlib.contextmanager
+def fork_rng(devices: Any = None, enabled: bool = True, device_type: Any = None) -> Iterator[None]:
+    """A block after which the default stream goes on as if the block had drawn nothing."""
+    for device in devices or ():
+        require_cpu(device)
+    state = get_rng_state()
+    try:
+        yield
+    finally:
+        if enabled:
+            set_rng_state(state)

@@ -11,6 +11,7 @@ from .strategies import (
     broadcastable,
     case,
     indexable,
+    mask,
     shapes,
     sides,
     values,
@@ -86,3 +87,93 @@ def _(draw, name):
     index = T.tensor(draw(st.lists(st.integers(-3, 2), max_size=4)), dtype=T.long)
     arrays = [values(draw, (3, 2)), values(draw, (len(index), 2))]
     return (lambda x, value: OPS[name](value, x.clone(), index)), arrays
+
+
+matrices = hnp.array_shapes(min_dims=2, max_dims=3, min_side=0, max_side=3)
+
+
+def shape_and_dim(draw):
+    shape = draw(indexable)
+    return shape, draw(st.integers(0, len(shape) - 1))
+
+
+def positions(draw, size, shape):
+    return T.tensor(draw(hnp.arrays(np.int64, shape, elements=st.integers(0, size - 1))))
+
+
+@case("stack")
+def _(draw, name):
+    shape = draw(shapes)
+    dim = draw(st.integers(0, len(shape)))
+    return (lambda a, b: T.stack([a, b, a], dim)), [values(draw, shape), values(draw, shape)]
+
+
+@case("gather", "index_select")
+def _(draw, name):
+    shape, dim = shape_and_dim(draw)
+    size = [draw(st.integers(1, 4 if d == dim else n)) for d, n in enumerate(shape)]
+    index = positions(draw, shape[dim], tuple(size) if name == "gather" else draw(sides))
+    return (lambda x: getattr(x, name)(dim, index)), [values(draw, shape)]
+
+
+@case("checked", "combine")
+def _(draw, name):
+    shape, dim = shape_and_dim(draw)
+    index, include_self = positions(draw, shape[dim], shape), draw(st.booleans())
+    reduce = draw(st.sampled_from(["sum", "mean", "prod", "amax", "amin"]))
+
+    def scattered(x, src):
+        return x.scatter_reduce(dim, index, src, reduce, include_self=include_self)
+
+    return scattered, list(values(draw, (2, *shape)))
+
+
+@case("nonzero", "ensure")
+def _(draw, name):
+    shape = draw(indexable)
+    where = mask(draw, shape)
+    if name == "ensure":
+        return (lambda x: OPS[name](x == x, "NaN")), [values(draw, shape)]
+    return (lambda x: x[where.nonzero(as_tuple=True)]), [values(draw, shape)]
+
+
+@case("runs")
+def _(draw, name):
+    shape, dim = shape_and_dim(draw)
+    counts = positions(draw, 3, shape[dim])
+    return (lambda x: x.repeat_interleave(counts, dim)), [values(draw, shape)]
+
+
+@case("flip")
+def _(draw, name):
+    shape = draw(indexable)
+    dims = draw(hnp.valid_tuple_axes(len(shape)))
+    return (lambda x: x.flip(dims)), [values(draw, shape)]
+
+
+@case("repeat")
+def _(draw, name):
+    shape = draw(shapes)
+    counts = draw(st.lists(st.integers(0, 2), min_size=len(shape), max_size=3))
+    return (lambda x: x.repeat(counts)), [values(draw, shape)]
+
+
+@case("triangle", "diagonal")
+def _(draw, name):
+    function = T.diagonal if name == "diagonal" else draw(st.sampled_from([T.tril, T.triu]))
+    offset = draw(st.integers(-3, 3))
+    return (lambda x: function(x, offset)), [values(draw, draw(matrices))]
+
+
+@case("windows")
+def _(draw, name):
+    shape, dim = shape_and_dim(draw)
+    size, step = draw(st.integers(0, shape[dim])), draw(st.integers(1, 3))
+    return (lambda x: x.unfold(dim, size, step)), [values(draw, shape)]
+
+
+@case("pad")
+def _(draw, name):
+    shape = draw(hnp.array_shapes(min_dims=1, max_dims=2, min_side=2, max_side=3))
+    amounts = [draw(st.integers(-1, 1)) for _ in range(2 * len(shape))]
+    return (lambda x: T.nn.functional.pad(x, amounts, value=0.5)), [values(draw, shape)]

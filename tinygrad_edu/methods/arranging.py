@@ -8,7 +8,18 @@ from typing import Any, Unpack
 
 from .. import ops
 from ..core.tensor import Tensor
-from ..ops import creation, diagonals, indexing, repeating, sampling, shapes
+from ..devices import require_cpu
+from ..ops import (
+    creation,
+    diagonals,
+    filling,
+    indexing,
+    memory,
+    repeating,
+    scattering,
+    shapes,
+    splitting,
+)
 from ..ops import in_place as writes
 from ..ops.arguments import Operand, Sizes
 from ..ops.creation import Options
@@ -34,6 +45,11 @@ class Arranging:
 
     new_empty = new_zeros
 
+    def new(self: Any, *args: Any, device: Any = None) -> Tensor:
+        """`Tensor(...)`, with this tensor's dtype."""
+        require_cpu(device)
+        return creation.construct("new", self.dtype, args)
+
     # Taking another tensor's shape or dtype
 
     def view_as(self: Any, other: Tensor) -> Tensor:
@@ -44,6 +60,12 @@ class Arranging:
 
     def expand_as(self: Any, other: Tensor) -> Tensor:
         return shapes.expand(self, other.shape)
+
+    def resize_as_(self: Any, other: Tensor) -> Tensor:
+        return memory.resize_(self, other.shape)
+
+    def __reversed__(self: Any) -> Tensor:
+        return ops.flip(self, 0)
 
     def split(self: Any, split_size: Any, dim: builtins.int = 0) -> tuple[Tensor, ...]:
         return ops.split(self, split_size, dim)
@@ -103,15 +125,50 @@ class Arranging:
     triu = ops.triu
     unflatten = ops.unflatten
     vsplit = ops.vsplit
+    index_add = scattering.index_add
+    index_add_ = scattering.index_add_
+    index_copy = scattering.index_copy
+    index_copy_ = scattering.index_copy_
+    index_fill = scattering.index_fill
+    index_fill_ = scattering.index_fill_
+    index_put = scattering.index_put
+    index_put_ = scattering.index_put_
+    index_reduce = scattering.index_reduce
+    index_reduce_ = scattering.index_reduce_
+    masked_scatter = scattering.masked_scatter
+    masked_scatter_ = scattering.masked_scatter_
+    scatter = scattering.scatter
+    scatter_ = scattering.scatter_
+    scatter_add = scattering.scatter_add
+    scatter_add_ = scattering.scatter_add_
+    scatter_reduce = scattering.scatter_reduce
+    scatter_reduce_ = scattering.scatter_reduce_
+    put = scattering.put
+    put_ = scattering.put_
+    select_scatter = ops.select_scatter
+    slice_scatter = ops.slice_scatter
+    unfold = splitting.unfold
+    resize_ = memory.resize_
+    tril_ = writes.in_place(ops.tril)
+    triu_ = writes.in_place(ops.triu)
     repeat = repeating.repeat
     fill_diagonal_ = diagonals.fill_diagonal_
-    bernoulli_ = sampling.bernoulli_
     copy_ = writes.copy_
     fill_ = writes.fill_
     zero_ = writes.zero_
-    normal_ = sampling.normal_
-    uniform_ = sampling.uniform_
+    bernoulli = ops.bernoulli
+    multinomial = ops.multinomial
+    bernoulli_ = filling.bernoulli_
+    cauchy_ = filling.cauchy_
+    exponential_ = filling.exponential_
+    geometric_ = filling.geometric_
+    log_normal_ = filling.log_normal_
+    normal_ = filling.normal_
+    random_ = filling.random_
+    uniform_ = filling.uniform_
     squeeze_ = reshaping_in_place(ops.squeeze, "SqueezeBackward3")
+    swapaxes_ = reshaping_in_place(ops.swapaxes, "TransposeBackward1")
+    swapdims_ = reshaping_in_place(ops.swapdims, "TransposeBackward1")
     t_ = reshaping_in_place(ops.t, "TBackward1")
     transpose_ = reshaping_in_place(ops.transpose, "TransposeBackward1")
     unsqueeze_ = reshaping_in_place(ops.unsqueeze, "UnsqueezeBackward1")

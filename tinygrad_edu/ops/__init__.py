@@ -18,10 +18,12 @@ from .matrices import *
 from .memory import *
 from .probabilities import *
 from .products import *
+from .ranks import *
 from .reductions import *
 from .repeating import *
 from .rounding import *
 from .running import *
+from .sampled_curves import *
 from .sampling import *
 from .scattering import *
 from .shapes import *

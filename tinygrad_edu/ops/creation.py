@@ -11,12 +11,15 @@ from ..core import dtypes
 from ..core.promotion import as_operand, promote_types, result_type
 from ..core.tensor import Tensor, from_numpy, wrap
 from ..devices import require_cpu
-from ..kernels import QUIET
+from ..dtype_info import layout, strided
+from ..kernels import QUIET, Array
 from .arguments import Operand, Sizes, integers, public
+from .memory import keeps_order, memory_format
 
 __all__ = [
     "arange",
     "as_tensor",
+    "asarray",
     "empty",
     "empty_like",
     "eye",
@@ -24,8 +27,10 @@ __all__ = [
     "full",
     "full_like",
     "linspace",
+    "logspace",
     "ones",
     "ones_like",
+    "scalar_tensor",
     "tensor",
     "zeros",
     "zeros_like",
@@ -37,6 +42,8 @@ class Options(TypedDict, total=False):
 
     dtype: dtypes.dtype | None
     device: Any
+    layout: layout | None
+    memory_format: memory_format | None
     requires_grad: bool
     pin_memory: bool  # It only speeds up copies to a GPU, so here it changes nothing.
 
@@ -47,6 +54,10 @@ def chosen_dtype(name: str, options: Options, otherwise: dtypes.dtype | None = N
         if unknown := options.keys() - Options.__optional_keys__:
             raise TypeError(f"{name}: there is no option {', '.join(sorted(unknown))}.")
         require_cpu(options.get("device"))
+        if "layout" in options or "memory_format" in options:
+            keeps_order(name, options.get("memory_format"))
+            if options.get("layout") not in (None, strided):
+                raise NotImplementedError(f"{name}: the only layout is strided.")
         if options.get("dtype") is not None:
             return dtypes.as_dtype(name, options["dtype"]).numpy
     return (otherwise or dtypes.get_default_dtype()).numpy
@@ -61,13 +72,22 @@ def chosen_shape(name: str, sizes: Sequence[Sizes], size: Sequence[int] | None =
     if not sizes and size is None:
         raise TypeError(f"{name}: the size is missing, as in {name}(2, 3).")
     shape = integers(name, sizes if size is None else size)
-    if min(shape, default=0) < 0:
+    if shape and min(shape) < 0:
         raise RuntimeError(f"{name}: the size {shape} has a negative number in it.")
     return shape
 
 
 def like(input: Tensor, options: Options) -> Options:
     return options | {"dtype": options.get("dtype") or input.dtype}
+
+
+def _ordered_like(input: Tensor, made: Tensor, options: Options) -> Tensor:
+    """Give a new, constant tensor the memory order of `input`, which random fills follow."""
+    array, wanted = input._array, options.get("memory_format")
+    if not array.flags.c_contiguous and 0 not in array.strides and keeps_order("like", wanted):
+        values, made._array = made._array, np.empty_like(array, made._array.dtype)
+        made._array[...] = values
+    return made
 
 
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
@@ -124,6 +144,31 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Any = None) 
     return tensor(data, dtype=dtype)
 
 
+def asarray(
+    obj: Any,
+    *,
+    dtype: dtypes.dtype | None = None,
+    device: Any = None,
+    copy: bool | None = None,
+    requires_grad: bool | None = None,
+) -> Tensor:
+    """`as_tensor`, where `copy` can insist on a copy, or on sharing."""
+    require_cpu(device)
+    shared = as_tensor(obj) if isinstance(obj, (Tensor, np.ndarray)) else None
+    result = as_tensor(obj if shared is None else shared, dtype)
+    if copy is False and result is not shared:
+        raise ValueError("asarray: only a tensor or an array of the same dtype can be shared.")
+    result = result.clone() if copy and result is shared else result
+    if requires_grad is None or requires_grad == result.requires_grad:
+        return result
+    return result.requires_grad_() if requires_grad else result.detach()
+
+
+def scalar_tensor(s: Operand, **options: Unpack[Options]) -> Tensor:
+    """A 0-d tensor, of the default dtype unless another is given."""
+    return finish(filled((), _number("scalar_tensor", s), chosen_dtype("full", options)), options)
+
+
 def construct(name: str, dtype: dtypes.dtype, args: Sequence[Any]) -> Tensor:
     """What `Tensor(...)` and `FloatTensor(...)` make: from sizes, or from data."""
     if len(args) == 1 and not np.isscalar(args[0]) and type(args[0]).__name__ != "Size":
@@ -138,12 +183,17 @@ def full(size: Sequence[int], fill_value: Operand, **options: Unpack[Options]) -
     value = as_operand("full", fill_value)
     dtype = chosen_dtype("full", options, result_type(value))
     number = value.item() if isinstance(value, Tensor) else value
-    array = np.empty(chosen_shape("full", [size]), dtype)
+    return finish(filled(chosen_shape("full", [size]), number, dtype), options)
+
+
+def filled(shape: tuple[int, ...], number: float, dtype: np.dtype[Any]) -> Array:
+    """`np.full`, with our error for a number that does not fit."""
+    array = np.empty(shape, dtype)
     try:
         QUIET.copy().run(array.fill, number)
     except (OverflowError, ValueError):
         raise RuntimeError(f"The value {number} does not fit in {dtypes.DTYPES[dtype]}.") from None
-    return finish(array, options)
+    return array
 
 
 def zeros(*sizes: Sizes, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
@@ -166,25 +216,26 @@ def empty(*sizes: Sizes, size: Sequence[int] | None = None, **options: Unpack[Op
 @public
 def full_like(input: Tensor, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
     """`full`, with the shape and dtype of `input`."""
-    return full(input._array.shape, fill_value, **like(input, options))
+    made = full(input._array.shape, fill_value, **like(input, options))
+    return _ordered_like(input, made, options)
 
 
 @public
 def zeros_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
     """`zeros`, with the shape and dtype of `input`."""
-    return zeros(input._array.shape, **like(input, options))
+    return _ordered_like(input, zeros(input._array.shape, **like(input, options)), options)
 
 
 @public
 def ones_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
     """`ones`, with the shape and dtype of `input`."""
-    return ones(input._array.shape, **like(input, options))
+    return _ordered_like(input, ones(input._array.shape, **like(input, options)), options)
 
 
 @public
 def empty_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
     """`empty`, with the shape and dtype of `input`."""
-    return empty(input._array.shape, **like(input, options))
+    return _ordered_like(input, empty(input._array.shape, **like(input, options)), options)
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
@@ -207,6 +258,8 @@ def arange(
     if stride == 0 or not 0 <= (last - first) / stride < math.inf:
         raise RuntimeError(f"arange: steps of {stride} never lead from {first} to {last}.")
     dtype = chosen_dtype("arange", options, result_type(0, first, last, stride))
+    if dtype == np.int64 and stride % 1 == 0:  # Here PyTorch drops the fractions first.
+        first, last, stride = int(first), int(last), int(stride)
     values = first + stride * np.arange(math.ceil((last - first) / stride), dtype=np.int64)
     return finish(values.astype(dtype, copy=False), options)
 
@@ -221,3 +274,15 @@ def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Options
     step, i = float((last - first) / max(count - 1, 1)), np.arange(count)
     values = np.where(i < max(count // 2, 1), first + step * i, last - step * (count - 1 - i))
     return finish(values.astype(dtype), options)
+
+
+def logspace(
+    start: Operand, end: Operand, steps: int, base: float = 10.0, **options: Unpack[Options]
+) -> Tensor:
+    """`base` to the power of each value of `linspace(start, end, steps)`."""
+    dtype, (count,) = chosen_dtype("logspace", options), chosen_shape("logspace", [steps])
+    first, last = (_number("logspace", x) for x in (start, end))
+    if dtype.kind != "f":
+        first, last = int(first), int(last)
+    with np.errstate(all="ignore"):
+        return finish((float(base) ** np.linspace(first, last, count)).astype(dtype), options)

@@ -1,21 +1,21 @@
 """The diagonals and triangles of matrices."""
 
 import functools
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from .. import kernels
 from ..core import dtypes
-from ..core.graph import Array
+from ..core.graph import Array, Patch
 from ..core.op import labelled, op
 from ..core.primitives import put
 from ..core.promotion import promote_types
-from ..core.tensor import Tensor, raw, wrap
+from ..core.tensor import Tensor
 from .arguments import one_dim, public, require_tensors
 from .creation import Options, chosen_dtype, chosen_shape, finish, zeros
 from .in_place import fill_
+from .indexing import ALL, Key
 from .shapes import Shape, clone, movedim, ravel, reshape
 
 __all__ = [
@@ -85,25 +85,25 @@ def triu_indices(row: int, col: int, offset: int = 0, **options: Unpack[Options]
 
 @op()
 def _diagonal(x: Array, offset: int) -> Array:
-    part = x.diagonal(offset, -2, -1)  # NumPy makes this view read-only.
-    return as_strided(x[..., max(-offset, 0) :, max(offset, 0) :], part.shape, part.strides)
+    part = x.diagonal(offset, -2, -1)
+    part.flags.writeable = x.flags.writeable  # NumPy makes this view read-only.
+    return part
 
 
-def _diagonal_key(length: int, offset: int) -> tuple[Any, ...]:
-    steps = np.arange(length)
-    return ..., steps + max(-offset, 0), steps + max(offset, 0)
+def _diagonal_key(shape: Shape, offset: int) -> Key:
+    """Where diagonals of this shape lie in their matrices."""
+    steps = np.arange(shape[-1])
+    return *[ALL] * (len(shape) - 1), steps + max(-offset, 0), steps + max(offset, 0)
 
 
 @_diagonal.derivative("x")
-def _(grad: Array, shape: Shape, offset: int) -> Array:
-    blank = np.zeros(shape, raw(grad).dtype)
-    key = _diagonal_key(grad.shape[-1], offset)
-    return put(grad, wrap(blank) if isinstance(grad, Tensor) else blank, *key)
+def _(grad: Array, offset: int) -> Patch:
+    return Patch(grad, _diagonal_key(grad.shape, offset))
 
 
 @_diagonal.write_back
 def _(parent: Tensor, changed: Tensor, offset: int) -> Tensor:
-    return put(changed, parent, *_diagonal_key(changed.shape[-1], offset))
+    return put(changed, parent, *_diagonal_key(changed.shape, offset))
 
 
 @public
@@ -137,7 +137,7 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
     """Matrices of zeros, each with a vector from the last dim on its diagonal."""
     length = input.size(-1)
     blank = zeros(*input.shape[:-1], *[length + abs(offset)] * 2, dtype=input.dtype)
-    result = put(input, blank, *_diagonal_key(length, offset))
+    result = put(input, blank, *_diagonal_key(input.shape, offset))
     if (dim1, dim2) != (-2, -1):
         result = movedim(result, (-2, -1), (dim1, dim2)).contiguous()
     return labelled(result, "DiagEmbedBackward0")
@@ -176,7 +176,7 @@ def block_diag(*tensors: Tensor) -> Tensor:
     for x in blocks:
         result[top : top + x.shape[0], left : left + x.shape[1]] = x
         top, left = top + x.shape[0], left + x.shape[1]
-    return result
+    return labelled(result, "BlockDiagBackward0")
 
 
 def fill_diagonal_(input: Tensor, fill_value: float, wrap: bool = False) -> Tensor:

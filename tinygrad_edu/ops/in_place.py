@@ -5,10 +5,14 @@ from typing import Any
 
 from ..core.graph import Leaf
 from ..core.op import labelled
+from ..core.primitives import add_at
 from ..core.promotion import as_operand
+from ..core.storage import now
 from ..core.tensor import Tensor, wrap
-from ..core.writes import assign, check_writable, update
+from ..core.writes import assign, check_writable, rewire, update
 from .arguments import Operand
+from .creation import filled
+from .shapes import clone
 
 
 def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -42,11 +46,52 @@ def reshaping_in_place(function: Callable[..., Tensor], label: str) -> Callable[
     return method
 
 
+def copying(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """From `scatter_`, make `scatter`."""
+
+    def on_a_copy(input: Tensor, *args: Any, **options: Any) -> Tensor:
+        return function(clone(input), *args, **options)
+
+    on_a_copy.__name__ = on_a_copy.__qualname__ = function.__name__[:-1]
+    on_a_copy.__doc__ = f"`{function.__name__}`, on a copy."
+    return on_a_copy
+
+
+def add_into(name: str, target: Tensor, value: Tensor, *key: Any) -> Tensor:
+    """`assign`, but adding. Where an index repeats, it adds each time."""
+    recorded = check_writable(name, target, value)
+    changed = add_at.apply(value, target, *key)
+    target._storage.touched_at = now()
+    if recorded:
+        rewire(target, changed)
+    return target
+
+
+def write(
+    name: str, target: Tensor, values: Tensor, key: Any, label: str, accumulate: bool = False
+) -> Tensor:
+    """`target[key] = values`, with PyTorch's name for the write. A 0-d target counts as 1-d."""
+    before, place = target._node, target if target._array.ndim else target.view(1)
+    (add_into if accumulate else assign)(name, place, values, *key)
+    return target if target._node is before else labelled(target, label)
+
+
 def overwrite(name: str, target: Tensor, values: Tensor, label: str) -> Tensor:
     """Replace all the values, and give the write PyTorch's name for it."""
     before = target._node
     assign(name, target, values, ...)
     return target if target._node is before else labelled(target, label)
+
+
+def one_value(name: str, like: Tensor, value: Any) -> Tensor:
+    """A number or a 0-d tensor, as a 0-d tensor to write into `like`."""
+    if type(value) not in (int, float):
+        value = as_operand(name, value)
+    if not isinstance(value, Tensor):
+        return wrap(filled((), value, like._array.dtype))
+    if value._array.ndim:
+        raise RuntimeError(f"{name}: needs one value, but got shape {value._array.shape}.")
+    return value
 
 
 def copy_(input: Tensor, other: Operand, non_blocking: bool = False) -> Tensor:
@@ -60,19 +105,12 @@ def copy_(input: Tensor, other: Operand, non_blocking: bool = False) -> Tensor:
 
 def fill_(input: Tensor, value: Operand) -> Tensor:
     """Set every element to `value`."""
-    value = as_operand("fill_", value)
-    if not isinstance(value, Tensor):
-        value = input.new_full((), value)
-    elif value.ndim:
-        raise RuntimeError(
-            f"fill_: needs one value, but got shape {value._array.shape}. Use copy_."
-        )
-    return overwrite("fill_", input, value, "FillBackward2")
+    return overwrite("fill_", input, one_value("fill_", input, value), "FillBackward2")
 
 
 def zero_(input: Tensor) -> Tensor:
     """Set every element to zero."""
-    return overwrite("zero_", input, input.new_zeros(()), "ZeroBackward0")
+    return overwrite("zero_", input, one_value("zero_", input, 0), "ZeroBackward0")
 
 
 def detach_(input: Tensor) -> Tensor:

@@ -13,14 +13,15 @@ from ..core import dtypes
 from ..core.graph import Array, Patch
 from ..core.op import labelled, op
 from ..core.primitives import put, take
-from ..core.promotion import as_operand
 from ..core.tensor import Tensor, from_numpy
 from ..core.writes import assign
 from .creation import tensor
+from .in_place import add_into, one_value
 
 Key = tuple[Any, ...]
 
 ALL = slice(None)
+_BOUNDS = (int, type(None))
 _LABELS = {int: "SelectBackward0", slice: "SliceBackward0", type(None): "UnsqueezeBackward0"}
 
 
@@ -56,6 +57,8 @@ def getitem(x: Tensor, key: Any) -> Tensor:
     try:
         if type(key) is int:
             return pick.apply(x, key, ...)
+        if type(key) is Tensor and key._array.ndim and key._array.dtype.kind in "ib":
+            return take.apply(x, key)
         basic, advanced, label = _split(x, key)
         if advanced is None:
             return labelled(pick.apply(x, *basic), label)
@@ -64,18 +67,20 @@ def getitem(x: Tensor, key: Any) -> Tensor:
         raise _index_error(x, error) from None
 
 
-def setitem(x: Tensor, key: Any, value: Any) -> None:
-    value = as_operand("item assignment", value)
-    if not isinstance(value, Tensor):
-        value = x.new_full((), value)
+def setitem(x: Tensor, key: Any, value: Any, accumulate: bool = False) -> None:
+    if isinstance(value, np.ndarray):
+        value = from_numpy(value)
+    elif not isinstance(value, Tensor):
+        value = one_value("item assignment", x, value)
     while value._array.shape[:1] == (1,):  # Leading 1s may go beyond the dims that are written.
         value = value.squeeze(0)
+    write = add_into if accumulate else assign
     try:
         basic, advanced, _ = _split(x, key)
         if advanced is None:
-            assign("item assignment", x, value, *basic)
+            write("item assignment", x, value, *basic)
         else:
-            assign("item assignment", _narrowed(x, basic), value, *advanced)
+            write("item assignment", _narrowed(x, basic), value, *advanced)
     except IndexError as error:
         raise _index_error(x, error) from None
 
@@ -99,6 +104,9 @@ def _narrowed(x: Tensor, basic: Key) -> Tensor:
 
 def _split(x: Tensor, key: Any) -> tuple[Key, Key | None, str]:
     """The part of `key` that picks a view; the part that takes from it; and the view's label."""
+    parts = key if type(key) is tuple else (key,)
+    if label := _plain_label(parts):
+        return (*parts, ...), None, label
     # As in PyTorch, a short list that holds more than numbers counts as a tuple.
     nested = type(key) is list and len(key) < 32 and any(not np.isscalar(k) for k in key)
     entries = [_entry(k) for k in (key if isinstance(key, tuple) or nested else [key])]
@@ -119,6 +127,22 @@ def _split(x: Tensor, key: Any) -> tuple[Key, Key | None, str]:
             advanced += [] if type(k) is int else [ALL]
             label = label if k is ALL and len(entries) > 1 else _LABELS[type(k)]
     return (*basic, ...), tuple(advanced) if takes else None, label
+
+
+def _plain_label(parts: Key) -> str:
+    """The view's label if the key is just ints, None and `a:b`, so that it needs no tidying."""
+    label = "SliceBackward0" if len(parts) == 1 else "AliasBackward0"
+    for k in parts:
+        kind = type(k)
+        if kind not in _LABELS:
+            return ""
+        if kind is slice:
+            if k.step is not None or type(k.start) not in _BOUNDS or type(k.stop) not in _BOUNDS:
+                return ""
+            if k.start is None is k.stop:
+                continue
+        label = _LABELS[kind]
+    return label
 
 
 def _dims_used(k: Any) -> int:

@@ -1,5 +1,6 @@
 """Copies in which the elements are mirrored, shifted or repeated."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -73,7 +74,7 @@ def roll(input: Tensor, shifts: Sizes, dims: Sizes | None = None) -> Tensor:
     if not input._array.size:
         return labelled(clone(input), "RollBackward0")
     if not along:
-        return roll(reshape(input, -1), steps, 0).view(input.shape)
+        return labelled(roll(reshape(input, -1), steps, 0).view(input.shape), "RollBackward0")
     for step, dim in zip(steps, along, strict=True):
         size = input.size(dim)
         input = cat(split_with_sizes(input, [size - step % size, step % size], dim)[::-1], dim)
@@ -138,7 +139,7 @@ def repeat_interleave(
             )
         result = index_select(input, dim, _runs(expand(counts, size)))
     else:
-        result = _repeat_each(input, *integers("repeat_interleave", [repeats]), dim)  # type: ignore[call-arg]
+        result = _repeat_each(input, operator.index(repeats), dim)
     if output_size not in (None, result.shape[dim]):
         raise RuntimeError(
             f"repeat_interleave: output_size is {output_size}, but the counts give "

@@ -2,22 +2,28 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from .. import kernels
+from ..core import dtypes
 from ..core.graph import Array
 from ..core.op import labelled, op
 from ..core.primitives import broadcast, copy
 from ..core.tensor import Tensor
-from .arguments import Dims, Sizes, integers, many_dims, one_dim, public
+from .arguments import Dims, Size, Sizes, integers, many_dims, one_dim, public, require_tensors
+from .memory import keeps_order, memory_format, reinterpret
 
 __all__ = [
+    "broadcast_shapes",
+    "broadcast_tensors",
     "broadcast_to",
     "clone",
     "flatten",
     "moveaxis",
     "movedim",
+    "numel",
     "permute",
     "ravel",
     "reshape",
@@ -81,7 +87,7 @@ def _resolve(name: str, old: Shape, new: Sequence[Sizes]) -> Shape:
     known = math.prod(sizes)
     if sizes.count(-1) == 1 and known < 0 and count % known == 0 and min(sizes) == -1:
         return tuple([count // -known if size == -1 else size for size in sizes])
-    if known != count or min(sizes, default=0) < 0:
+    if known != count or (sizes and min(sizes) < 0):
         raise RuntimeError(
             f"{name}: shape {old} has {count} elements, which cannot be arranged as "
             f"{sizes}. The sizes must multiply to {count}; one of them may be -1."
@@ -89,9 +95,13 @@ def _resolve(name: str, old: Shape, new: Sequence[Sizes]) -> Shape:
     return sizes
 
 
-def view(input: Tensor, *size: Sizes) -> Tensor:
-    """The same memory in another shape."""
-    return _view.apply(input, _resolve("view", input._array.shape, size))
+def view(
+    input: Tensor, *sizes: Any, size: Sequence[int] | None = None, dtype: Any = None
+) -> Tensor:
+    """The same memory in another shape, or read as another dtype."""
+    if dtype is not None or (sizes and type(sizes[0]) is dtypes.dtype):
+        return reinterpret(input, dtype or sizes[0])
+    return _view.apply(input, _resolve("view", input._array.shape, sizes if size is None else size))
 
 
 @public
@@ -237,12 +247,41 @@ def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
     return expand(input, size)
 
 
+def broadcast_shapes(*shapes: Sizes) -> Size:
+    """The shape that tensors of these shapes broadcast to."""
+    sizes = [integers("broadcast_shapes", [shape]) for shape in shapes]
+    try:
+        return Size(np.broadcast_shapes(*sizes))
+    except ValueError:
+        raise RuntimeError(
+            f"The shapes {' and '.join(map(str, sizes))} do not broadcast. Compared from the "
+            "right, sizes must be equal or 1, and none may be negative."
+        ) from None
+
+
+def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    """The tensors, each expanded to the shape that they broadcast to."""
+    require_tensors("broadcast_tensors", *tensors)
+    shapes = [x._array.shape for x in tensors]
+    size = shapes[0] if len(set(shapes)) == 1 else tuple(broadcast_shapes(*shapes))
+    return tuple([x if x._array.shape == size else broadcast.apply(x, size) for x in tensors])
+
+
 @public
-def clone(input: Tensor) -> Tensor:
+def numel(input: Tensor) -> int:
+    """The number of elements."""
+    return input._array.size
+
+
+@public
+def clone(input: Tensor, *, memory_format: memory_format | None = None) -> Tensor:
     """A copy with its own memory, through which gradients still flow."""
-    return copy.apply(input, kernels.layout(input._array))
+    same_order = memory_format is None or keeps_order("clone", memory_format)
+    return copy.apply(input, kernels.layout(input._array) if same_order else "C")
 
 
-def contiguous(input: Tensor) -> Tensor:
+def contiguous(input: Tensor, memory_format: memory_format | None = None) -> Tensor:
     """The tensor itself if its elements are in order in memory, and otherwise such a copy."""
+    if memory_format is not None:
+        keeps_order("contiguous", memory_format)
     return input if input._array.flags.c_contiguous else copy(input, "C")

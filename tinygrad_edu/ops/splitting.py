@@ -4,10 +4,15 @@ import itertools
 import operator
 from collections.abc import Iterable, Sequence
 
-from ..core.op import labelled
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..core.graph import Array, Patch
+from ..core.op import labelled, op
+from ..core.primitives import put
 from ..core.tensor import Tensor
 from .arguments import integers, one_dim, public
-from .indexing import along, pick
+from .indexing import ALL, Key, along, pick
 
 __all__ = [
     "chunk",
@@ -61,7 +66,7 @@ def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
 
 def narrow_copy(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """`narrow`, with memory of its own."""
-    return narrow(input, dim, start, length).clone()
+    return labelled(narrow(input, dim, start, length).clone(), "NarrowCopyBackward0")
 
 
 @public
@@ -148,3 +153,43 @@ def hsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> Parts:
 def dsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> Parts:
     """Like `vsplit`, along the third dim."""
     return _split_evenly("dsplit", input, indices_or_sections, 2, least=3)
+
+
+@op(label="UnfoldBackward0")
+def _windows(x: Array, dim: int, size: int, step: int) -> Array:
+    every = sliding_window_view(x, size, dim, writeable=True)
+    windows = every[along(dim, slice(None, None, step))]
+    if step < size and windows.shape[dim] > 1:  # They overlap.
+        windows.flags.writeable = False
+    return windows
+
+
+def _in_place(windows: Array, dim: int, step: int) -> tuple[Array, Key]:
+    """Windows and a key such that `x[key]` is those windows."""
+    index = step * np.arange(windows.shape[dim])[:, None] + np.arange(windows.shape[-1])
+    for d in range(windows.ndim - 1, dim + 1, -1):
+        windows = windows.swapaxes(d, d - 1)
+    return windows, (*[ALL] * dim, index)
+
+
+@_windows.derivative("x")
+def _(grad: Array, dim: int, step: int) -> Patch:
+    return Patch(*_in_place(grad, dim, step))
+
+
+@_windows.write_back
+def _(parent: Tensor, changed: Tensor, dim: int, size: int, step: int) -> Tensor:
+    values, key = _in_place(changed, dim, step)
+    return put(values, parent, *key)
+
+
+def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    """Windows of `size` elements, one every `step`. A new last dim runs along each window."""
+    dim, x = one_dim("unfold", input, dimension), input if input.ndim else input.view(1)
+    if not 0 <= size <= x.shape[dim] or step <= 0:
+        raise RuntimeError(
+            f"unfold: dim {dim} of shape {input._array.shape} has no windows of size {size} at "
+            f"steps of {step}. The size must fit in the dim, and the step must be positive."
+        )
+    windows = _windows.apply(x, dim, size, step)
+    return windows if input.ndim else windows[0]

@@ -63,6 +63,7 @@ _SUBPACKAGES = (
     "cuda",
     "distributions",
     "linalg",
+    "learn",
     "mps",
     "nn",
     "optim",
@@ -78,6 +79,7 @@ _DEFINED_IN = {
     "alias_as_torch": "alias",
     "autocast": "amp",
     "is_autocast_enabled": "amp",
+    "is_anomaly_enabled": "autograd.anomaly",
     "load": "serialization",
     "save": "serialization",
 }
@@ -89,15 +91,19 @@ if TYPE_CHECKING:
         autograd,
         backends,
         cuda,
+        distributions,
+        linalg,
         mps,
         nn,
         optim,
         serialization,
+        special,
         testing,
         types,
         utils,
         xpu,
     )
+    from . import learn as learn
     from .alias import alias_as_torch
     from .amp import GradScaler, autocast, is_autocast_enabled
     from .serialization import load, save

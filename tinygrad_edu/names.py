@@ -6,6 +6,7 @@ files are divided differently, so each such path is an empty module that looks i
 
 import dis
 import sys
+from collections.abc import Sequence
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -15,10 +16,6 @@ ROOT = "tinygrad_edu"
 INNER_PATHS = {
     "amp": "autocast_mode grad_scaler",
     "autograd": "function grad_mode variable",
-    "distributions": """bernoulli beta binomial categorical cauchy chi2 dirichlet distribution
-        exponential gamma geometric gumbel half_normal independent kl laplace log_normal
-        mixture_same_family multinomial multivariate_normal normal one_hot_categorical poisson
-        studentT transformed_distribution uniform""",
     "nn": """modules modules.activation modules.batchnorm modules.container modules.conv
         modules.distance modules.dropout modules.flatten modules.fold modules.instancenorm
         modules.linear modules.loss modules.module modules.normalization modules.padding
@@ -49,12 +46,19 @@ def missing(module: str, name: str, reader: FrameType) -> Exception:
     return AttributeError(message)
 
 
-def explain_missing(module: ModuleType, fallback: ModuleType | None = None) -> None:
-    """Have the module look in `fallback` for what it lacks, and then say that we lack it."""
+def _inside(package: str) -> list[ModuleType]:
+    """The package, then the modules in it that have loaded."""
+    names = sorted(name for name in list(sys.modules) if f"{name}.".startswith(f"{package}."))
+    return [sys.modules[name] for name in names]
+
+
+def explain_missing(module: ModuleType, others: Sequence[ModuleType] = ()) -> None:
+    """Have the module look in `others` for what it lacks, and then say that we lack it."""
 
     def find(name: str) -> Any:
-        if fallback is not None and name in vars(fallback) and not name.startswith("__"):
-            return vars(fallback)[name]
+        for other in others:
+            if name in vars(other) and not name.startswith("__"):
+                return vars(other)[name]
         raise missing(module.__name__, name, sys._getframe(1))
 
     vars(module).setdefault("__getattr__", find)
@@ -74,15 +78,11 @@ def inner_module(name: str, /, **contents: Any) -> ModuleType:
 def publish(top: str) -> None:
     """Give a module that has just loaded, and those inside it, their inner paths and errors."""
     for path, children in INNER_PATHS.items():
-        package = sys.modules.get(f"{ROOT}.{path}")
-        if package is not None and path.partition(".")[0] == top:
+        if path.partition(".")[0] == top and (files := _inside(f"{ROOT}.{path}")):
             for child in children.split():
-                name = f"{package.__name__}.{child}"
-                if name.rpartition(".")[0] in sys.modules:
-                    explain_missing(inner_module(name), package)
-    for name, module in list(sys.modules.items()):
-        if f"{name}.".startswith(f"{ROOT}.{top}."):
-            explain_missing(module)
+                explain_missing(inner_module(f"{ROOT}.{path}.{child}"), files)
+    for module in _inside(f"{ROOT}.{top}"):
+        explain_missing(module)
 
 
 class _Package(ModuleType):

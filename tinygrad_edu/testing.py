@@ -69,7 +69,8 @@ def assert_close(
 
 def _tensors(a: Any, b: Any) -> tuple[Tensor, Tensor]:
     if all(isinstance(x, (int, float, np.number, np.bool_)) for x in (a, b)):
-        a, b = np.array([a, b], np.result_type(np.asarray(a).item(), np.asarray(b).item()))
+        a, b = np.asarray(a).item(), np.asarray(b).item()
+        a, b = np.asarray(a), np.asarray(b)  # Every float counts as a float64.
     elif not any(isinstance(a, kind) and isinstance(b, kind) for kind in (Tensor, np.ndarray)):
         raise TypeError(
             f"assert_close: cannot compare a {type(a).__name__} with a {type(b).__name__}. Make "

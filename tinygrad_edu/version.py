@@ -23,7 +23,7 @@ class Version(str):
         return _release(self) < _release(other)
 
     def __le__(self, other: Any) -> bool:
-        return self < other or self == other
+        return bool(self < other or self == other)
 
     def __gt__(self, other: Any) -> bool:
         return not self <= other

@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import gzip
 import io
 import sys
 import tracemalloc
@@ -53,6 +54,13 @@ def test_round_trip(tmp_path):
     T.save(sample(T), tmp_path / "a.pt")
     check_sample(T.load(tmp_path / "a.pt"))
     check_sample(T.load(saved(sample(T))))
+
+
+def test_a_file_that_cannot_seek_back(tmp_path):
+    with gzip.open(tmp_path / "a.pt.gz", "wb") as file:
+        T.save(sample(T), file)
+    with gzip.open(tmp_path / "a.pt.gz") as file:
+        check_sample(T.load(file))
 
 
 def test_the_first_release_of_the_format_still_opens():

@@ -117,7 +117,7 @@ def _encode(text: Any, encoding: Any) -> bytes:
 def _numpy_dtype(code: Any, *flags: Any) -> np.dtype[Any]:
     if not NUMPY_CODE.fullmatch(_only(str, code)):
         raise Refused(f"it holds NumPy values of type {code[:20]!r}, not numbers or text.")
-    return np.dtype(code)
+    return np.dtype(str(code))
 
 
 def _numpy_array(data: Any, dtype: Any, shape: Any, order: Any = "C") -> Any:
@@ -129,6 +129,10 @@ def _numpy_array(data: Any, dtype: Any, shape: Any, order: Any = "C") -> Any:
     if dtype.kind == "U":
         require(np.all(np.frombuffer(data, "u4") < 0x110000), "a NumPy array's text is not valid")
     return array
+
+
+def _numpy_scalar(dtype: Any, data: Any) -> Any:
+    return _numpy_array(data, dtype, ())[()]
 
 
 def set_state(target: Any, state: Any) -> None:
@@ -145,8 +149,8 @@ def set_state(target: Any, state: Any) -> None:
 
 
 _NUMPY: dict[str, Callable[..., Any]] = {
-    "multiarray._reconstruct": lambda *ignored: np.empty(0),  # `set_state` fills it.
-    "multiarray.scalar": lambda dtype, data: _numpy_array(data, dtype, ())[()],
+    "multiarray._reconstruct": lambda kind, shape, code: np.empty(0),  # `set_state` fills it.
+    "multiarray.scalar": _numpy_scalar,
     "numeric._frombuffer": _numpy_array,
 }
 

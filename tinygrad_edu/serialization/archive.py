@@ -21,15 +21,31 @@ _SIGNS_OF_DAMAGE = (
 )
 
 
+class _Sink:
+    """A file without `seek`, so that zipfile writes straight through, as gzip or a pipe needs."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file, self.written, self.flush = file, 0, file.flush
+
+    def write(self, data: bytes) -> int:
+        self.file.write(data)
+        self.written += len(data)
+        return len(data)
+
+    def tell(self) -> int:
+        return self.written
+
+
 def write(file: Any, program: bytes, blocks: list[Block]) -> None:
     records: dict[str, Any] = {"data.pkl": program, "byteorder": sys.byteorder.encode()}
     records |= {f"data/{i}": block.array.view("u1").data for i, block in enumerate(blocks)}
-    with zipfile.ZipFile(file, "w") as archive:
+    sink: Any = _Sink(file)
+    with zipfile.ZipFile(sink, "w") as archive:
         for name, data in (records | {"version": b"3\n"}).items():
             info, large = zipfile.ZipInfo(f"archive/{name}"), len(data) > 2**30
             # Padding starts the data at a multiple of 64 bytes, for PyTorch's `mmap=True`.
             headers = 34 + len(info.filename) + (20 if large else 0)
-            padding = -(archive.start_dir + headers) % 64
+            padding = -(sink.tell() + headers) % 64
             info.extra = struct.pack("<2sH", b"FB", padding) + bytes(padding)
             with archive.open(info, "w", force_zip64=large) as record:
                 record.write(data)

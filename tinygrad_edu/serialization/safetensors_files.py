@@ -68,4 +68,8 @@ def _widen(entry: dict[str, Any]) -> Any:
 
 
 def _tensor(array: Any) -> Tensor:
-    return wrap(np.require(array, requirements="AW").view(dtypes.of_numpy(array.dtype).numpy))
+    return wrap(
+        np.require(array, requirements=["ALIGNED", "WRITEABLE"]).view(
+            dtypes.of_numpy(array.dtype).numpy
+        )
+    )

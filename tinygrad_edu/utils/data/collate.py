@@ -8,7 +8,7 @@ import numpy as np
 
 from ... import ops
 from ...core.dtypes import float64
-from ...core.tensor import Tensor
+from ...core.tensor import Tensor, raw
 
 __all__ = ["default_collate", "default_convert"]
 
@@ -49,7 +49,7 @@ def default_convert(data: Any) -> Any:
 
 
 def _stack(batch: Sequence[Any]) -> Tensor:
-    _require_alike("shapes", [np.shape(sample) for sample in batch])
+    _require_alike("shapes", [np.asarray(raw(sample)).shape for sample in batch])
     if isinstance(batch[0], Tensor):
         return ops.stack(list(batch))
     if all(type(sample) is np.ndarray and sample.dtype == batch[0].dtype for sample in batch):

@@ -13,7 +13,7 @@ from ...core.tensor import wrap
 from ...random import Generator, default_generator
 from .collate import default_collate, default_convert
 from .dataset import IterableDataset, Sample, Subset, TensorDataset
-from .sampler import BatchSampler, RandomSampler, SequentialSampler, draw_seed
+from .sampler import BatchSampler, RandomSampler, SequentialSampler, draw_seed, in_batches
 
 __all__ = ["DataLoader", "get_worker_info"]
 
@@ -133,19 +133,23 @@ class _Epoch:
     """
 
     def __init__(self, loader: DataLoader[Any]) -> None:
-        self._loader, self._keys = loader, iter(loader._keys)
+        self._loader, self._iterable = loader, isinstance(loader.dataset, IterableDataset)
+        workers = loader.num_workers
         if not (loader.persistent_workers and loader._worker_streams):
+            # A sampler may draw as it starts, and PyTorch starts it before drawing the seed.
+            self._keys: Iterator[Any] = iter(() if self._iterable else loader._keys)
             seed = draw_seed(loader.generator)
-            workers = range(loader.num_workers)
-            loader._worker_streams = [Generator().manual_seed(seed + i) for i in workers]
-        self._streams = itertools.cycle(loader._worker_streams)
-        if isinstance(loader.dataset, IterableDataset):
-            self._streams = itertools.cycle(loader._worker_streams[:1])
-        elif loader.num_workers:
-            ahead = deque(
-                itertools.islice(self._keys, (loader.prefetch_factor or 0) * loader.num_workers)
-            )
-            self._keys = _read_ahead(ahead, self._keys)
+            loader._worker_streams = [Generator().manual_seed(seed + i) for i in range(workers)]
+        # An IterableDataset is read once, as if by one worker.
+        self._streams = itertools.cycle(loader._worker_streams[: 1 if self._iterable else None])
+        if self._iterable:
+            self._keys = _drawing_from(next(self._streams, None), iter, loader.dataset)
+            if loader.batch_size is not None:
+                self._keys = in_batches(self._keys, loader.batch_size, loader.drop_last)
+        elif workers:
+            keys = iter(loader._keys)
+            ahead = deque(itertools.islice(keys, (loader.prefetch_factor or 0) * workers))
+            self._keys = _read_ahead(ahead, keys)
 
     def __iter__(self) -> "_Epoch":
         return self
@@ -154,13 +158,9 @@ class _Epoch:
         return len(self._loader)
 
     def __next__(self) -> Any:
-        loader, stream = self._loader, next(self._streams, None)
-        if stream is None:
-            return loader._fetch(next(self._keys))
-        if isinstance(loader.dataset, IterableDataset):
-            return _drawing_from(stream, lambda: loader._fetch(next(self._keys)))
-        key = next(self._keys)
-        return _drawing_from(stream, lambda: loader._fetch(key))
+        stream = next(self._streams, None)
+        key = _drawing_from(stream if self._iterable else None, next, self._keys)
+        return _drawing_from(stream, self._loader._fetch, key)
 
 
 def _read_ahead(ahead: deque[Any], rest: Iterator[Any]) -> Iterator[Any]:
@@ -169,11 +169,13 @@ def _read_ahead(ahead: deque[Any], rest: Iterator[Any]) -> Iterator[Any]:
         yield ahead.popleft()
 
 
-def _drawing_from(stream: Generator, work: Callable[[], Any]) -> Any:
-    """Do the work with `stream` standing in for the default generator."""
+def _drawing_from(stream: Generator | None, function: Callable[[Any], Any], argument: Any) -> Any:
+    """`function(argument)`, with `stream`, if any, standing in for the default generator."""
+    if stream is None:
+        return function(argument)
     own, default_generator.__dict__ = vars(default_generator), vars(stream)
     try:
-        return work()
+        return function(argument)
     finally:
         default_generator.__dict__ = own
 

@@ -29,6 +29,16 @@ def draw_seed(generator: Generator | None) -> int:
     return int((generator or default_generator).integers((), 0, 2**63))
 
 
+def in_batches(items: Iterator[Any], size: int, drop_last: bool) -> Iterator[list[Any]]:
+    """The items in lists of `size`. The last may be shorter, unless it is dropped."""
+    # Looping over `items` itself would call its `__iter__` again, which may restart it.
+    rest = map(next, itertools.repeat(items))
+    while len(batch := list(itertools.islice(rest, size))) == size:
+        yield batch
+    if batch and not drop_last:
+        yield batch
+
+
 def _require_count(what: str, value: object, hint: str = "") -> None:
     if not isinstance(value, int) or isinstance(value, bool) or value < 1:
         raise ValueError(f"{what} must be a Python int of at least 1, but it is {value!r}.{hint}")
@@ -151,10 +161,7 @@ class BatchSampler(Sampler[list[int]]):
         self.sampler, self.batch_size, self.drop_last = sampler, batch_size, drop_last
 
     def __iter__(self) -> Iterator[list[int]]:
-        indices = iter(self.sampler)
-        while batch := list(itertools.islice(indices, self.batch_size)):
-            if len(batch) == self.batch_size or not self.drop_last:
-                yield batch
+        yield from in_batches(iter(self.sampler), self.batch_size, self.drop_last)
 
     def __len__(self) -> int:
         whole, rest = divmod(len(self.sampler), self.batch_size)  # type: ignore[arg-type]

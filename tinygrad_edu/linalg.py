@@ -7,13 +7,13 @@ from typing import Any, NoReturn
 from . import ops
 from .core import dtypes
 from .core.tensor import Tensor
-from .ops import cholesky, det, matmul, matrix_exp, matrix_power
-from .ops import inverse as inv
+from .ops import cholesky, matmul, matrix_exp, matrix_power
 from .ops.arguments import Dims, Number, public
 from .ops.distances import vector_norm
 from .ops.matrices import LinAlgError, matrices, solve, solve_triangular
+from .ops.ranks import lstsq, matrix_norm, matrix_rank, pinv
 from .ops.results import named_results
-from .ops.spectra import eigh, eigvalsh, lstsq, matrix_norm, matrix_rank, pinv, svdvals
+from .ops.spectra import eigh, eigvalsh, svdvals
 from .ops.spectra import linalg_qr as qr
 from .ops.spectra import linalg_svd as svd
 
@@ -75,6 +75,16 @@ def cond(A: Tensor, p: Number | str | None = None) -> Tensor:
     if p is None or p in (2, -2):
         return matrix_norm(A, p or 2) / matrix_norm(A, -2 if p != -2 else 2)
     return matrix_norm(A, p) * matrix_norm(inv(A), p)
+
+
+def inv(A: Tensor) -> Tensor:
+    """The matrix that undoes A."""
+    return ops.inverse(A)
+
+
+def det(A: Tensor) -> Tensor:
+    """The determinant."""
+    return ops.det(A)
 
 
 def slogdet(A: Tensor) -> Any:

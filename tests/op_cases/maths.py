@@ -104,7 +104,7 @@ DOMAINS = {
     (-4, 4): "erf erfc",
     (0.3, 2): "rsqrt reciprocal log1p log2 log10",
     (-0.9, 0.9): "tan asin acos atanh erfinv",
-    (0.1, 0.9): "logit ndtri",
+    (0.1, 0.9): "logit ndtri entr",
     (1.2, 20): "acosh lgamma root",
 }
 DOMAINS = {name: domain for domain, names in DOMAINS.items() for name in names.split()}

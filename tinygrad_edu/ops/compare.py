@@ -175,9 +175,10 @@ def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """A copy that holds `value` wherever the mask does."""
     _require_mask("masked_fill", mask)
+    label = "MaskedFillBackward1"
     if not isinstance(value, Tensor):
-        value = input.new_full((), value)
-    return labelled(choose(value.to(input.dtype), input, mask), "MaskedFillBackward0")
+        value, label = input.new_full((), value), "MaskedFillBackward0"
+    return labelled(choose(value.to(input.dtype), input, mask), label)
 
 
 def _require_mask(name: str, mask: Tensor) -> None:

@@ -102,6 +102,8 @@ def _added(name: str, x: Tensor, product: Tensor, beta: Number, alpha: Number) -
             f"{name}: the tensor to add has shape {x._array.shape}, which does not broadcast to "
             f"the product's shape {product._array.shape}."
         )
+    if not product.is_floating_point():
+        beta, alpha = product.new_tensor([beta, alpha]).tolist()
     if beta == 0:  # Then x is ignored, even if it holds NaN.
         x = x.masked_fill(x.new_ones(()).bool(), 0)
     elif beta != 1:

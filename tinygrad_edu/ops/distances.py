@@ -14,6 +14,7 @@ from .arithmetic import power
 from .compare import only_where
 from .elementwise import abs, sign
 from .joining import cat
+from .ranks import matrix_norm
 from .reductions import Shape, _sum, amax, amin, in_floats, realign
 from .statistics import root
 
@@ -36,11 +37,12 @@ def _(grad: Array, x: Array, out: Array, shape: Shape, p: Number, dims: Shape) -
     if p == 2:
         return x * only_where(grad / (out + (out == 0)), out != 0)
     if p in (0, 1):
-        return grad * sign(x) * p
+        return grad * p * sign(x)
     ratio = abs(x) / (out + (out == 0))
     return only_where(grad, out != 0) * sign(x) * power(ratio + (x == 0), p - 1)
 
 
+@public
 def vector_norm(
     x: Tensor,
     ord: Number = 2,
@@ -50,7 +52,6 @@ def vector_norm(
     dtype: dtypes.dtype | None = None,
 ) -> Tensor:
     """`(|x| ** ord).sum(dim) ** (1 / ord)`. inf gives the largest |x|, and 0 counts nonzeros."""
-    require_tensors("norm", x)
     if isinstance(ord, str):
         raise TypeError(f"norm: the order of a vector norm is a number, not {ord!r}.")
     x, dims = in_floats("norm", in_floats("norm", x), dtype), many_dims("norm", x, dim)
@@ -72,8 +73,6 @@ def norm(
 ) -> Tensor:
     """The p-norm over `dim`, or of everything. By default it is the Euclidean length."""
     if p == "nuc":
-        from .spectra import matrix_norm  # It is built on this file.
-
         return matrix_norm(input, p, (0, 1) if dim is None else dim, keepdim, dtype=dtype)
     if isinstance(p, str) and p != "fro":
         raise RuntimeError(f"norm: p must be a number, 'fro' or 'nuc', not {p!r}.")
@@ -122,7 +121,8 @@ def cdist(x1: Tensor, x2: Tensor, p: Number = 2.0, compute_mode: str = _IF_MANY)
     many = max(x1.shape[-2], x2.shape[-2]) > 25
     if p == 2 and (compute_mode == _BY_PRODUCT or (compute_mode == _IF_MANY and many)):
         return labelled(_euclidean_by_product(x1, x2), "ViewBackward0")
-    rows = max(_MOST_DIFFERENCES // max(x2.numel(), 1), 1)
+    per_row = max(x2.numel(), x1.shape[:-2].numel() * x2.shape[-2:].numel(), 1)
+    rows = max(_MOST_DIFFERENCES // per_row, 1)
     blocks = [
         vector_norm(x1[..., i : i + rows, None, :] - x2.unsqueeze(-3), p if x1.shape[-1] else 1, -1)
         for i in range(0, max(x1.shape[-2], 1), rows)

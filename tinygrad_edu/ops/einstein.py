@@ -184,6 +184,7 @@ def _multiply(a: _Term, b: _Term, needed: str, sizes: dict[str, int]) -> _Term:
 def tensordot(a: Tensor, b: Tensor, dims: int | Tensor | Sequence[Any] = 2) -> Tensor:
     """Sum products over pairs of dims: the last `dims` of a with the first of b, or two lists."""
     require_tensors("tensordot", b)
+    matching("tensordot", [a, b])
     shapes = f"shapes {a._array.shape} and {b._array.shape}"
     pairs: Any = dims.squeeze(0).tolist() if isinstance(dims, Tensor) else dims
     if isinstance(pairs, int):
@@ -203,4 +204,4 @@ def tensordot(a: Tensor, b: Tensor, dims: int | Tensor | Sequence[Any] = 2) -> T
                 f"with dim {j} of the second (size {b.shape[j]}). List the pairs in dims."
             )
         right[j] = left[i]
-    return labelled(einsum(f"{''.join(left)},{''.join(right)}", a, b), "ViewBackward0")
+    return labelled(einsum(f"{''.join(left)},{''.join(right)}", a, b).to(a.dtype), "ViewBackward0")

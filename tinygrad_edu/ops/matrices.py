@@ -12,7 +12,7 @@ from ..core.primitives import sum_to
 from ..core.promotion import matching
 from ..core.tensor import Tensor, raw
 from .arguments import require_tensors
-from .compare import only_where
+from .compare import only_where, where
 from .creation import eye
 from .results import named_results
 
@@ -52,7 +52,7 @@ def identity_like(x: Tensor) -> Tensor:
 
 def lower_part(x: Array, diagonal: int = 0) -> Array:
     """`x.tril(diagonal)`, for rules, which must also work on arrays."""
-    return only_where(x, np.tri(*x.shape[-2:], diagonal, dtype=bool))
+    return only_where(x, np.tri(x.shape[-2], x.shape[-1], diagonal, bool))
 
 
 def mirrored(x: Array) -> Array:
@@ -193,7 +193,7 @@ def slogdet(input: Tensor) -> Any:
 def logdet(input: Tensor) -> Tensor:
     """The log of the determinant: NaN if that is negative."""
     sign, size = slogdet(matrices("logdet", input, square=True))
-    return size.where(sign >= 0, math.nan)
+    return where(sign >= 0, size, math.nan)
 
 
 def cholesky(input: Tensor, upper: bool = False) -> Tensor:

@@ -13,7 +13,7 @@ from ..core.promotion import floating
 from ..core.tensor import Tensor
 from .arguments import Dims, many_dims, one_dim, public
 from .elementwise import exp
-from .reductions import Shape, in_floats, realign, reduced
+from .reductions import Shape, realign, reduced
 
 __all__ = ["log_softmax", "logsumexp", "softmax"]
 
@@ -30,7 +30,11 @@ def _shifted_scores(compute: Callable[[Array, Shape], Array], x: Array, dims: Sh
         columns = x.reshape(-1, x.shape[-1]).T.copy()  # NumPy is slow along short rows.
         columns -= np.maximum.reduce(columns, 0)
         return compute(columns, (0,)).T.copy().reshape(x.shape)
-    largest = np.maximum.reduce(x, dims, keepdims=True)
+    if dims == (x.ndim - 1,) and x.shape[-1] <= 256 and x.size > 4096 and x.flags.c_contiguous:
+        starts = np.arange(0, x.size, x.shape[-1])  # `argmax` has less to set up for each row.
+        largest = x.take(starts + x.argmax(-1).ravel()).reshape(*x.shape[:-1], 1)
+    else:
+        largest = np.maximum.reduce(x, dims, keepdims=True)
     return compute(np.asarray(np.subtract(x, largest, order="C")), dims)
 
 
@@ -82,7 +86,10 @@ def _scores(name: str, x: Tensor, dim: int, dtype: dtypes.dtype | None) -> tuple
     if dim is None:
         raise TypeError(f"{name}: say which dim should sum to 1, usually dim=-1.")
     dim = one_dim(name, x, dim)
-    return in_floats(name, x, dtype), (dim,) if x._array.ndim else ()
+    x = x if dtype is None else x.to(dtype)
+    if x._array.dtype.kind != "f":
+        raise NotImplementedError(f"{name}: needs floats, but got {x.dtype}. Use x.float().")
+    return x, (dim,) if x._array.ndim else ()
 
 
 @public

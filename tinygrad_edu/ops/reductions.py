@@ -97,12 +97,16 @@ def _argmin(x: Array, dim: int | None, keepdim: bool) -> Array:
 
 @op()
 def _all(x: Array, dims: Shape, keepdim: bool) -> Array:
-    return x.all(dims, keepdims=keepdim)
+    return _as_mask(x.all(dims, keepdims=keepdim), x)
 
 
 @op()
 def _any(x: Array, dims: Shape, keepdim: bool) -> Array:
-    return x.any(dims, keepdims=keepdim)
+    return _as_mask(x.any(dims, keepdims=keepdim), x)
+
+
+def _as_mask(result: Array, x: Array) -> Array:
+    return result.astype(np.uint8) if x.dtype == np.uint8 else result  # PyTorch's old mask type.
 
 
 @public

@@ -1,6 +1,4 @@
-"""Running totals and products along a dim, and the differences that undo them."""
-
-from typing import Any
+"""Running totals and products along a dim."""
 
 import numpy as np
 
@@ -13,7 +11,6 @@ from ..core.tensor import Tensor
 from .arguments import Number, many_dims, one_dim, public
 from .elementwise import exp
 from .indexing import along, take_along
-from .joining import cat
 from .reductions import Shape, ValuesAndIndices, realign, values_and_indices, widened
 
 __all__ = [
@@ -21,12 +18,8 @@ __all__ = [
     "cummin",
     "cumprod",
     "cumsum",
-    "cumulative_trapezoid",
-    "diff",
     "logcumsumexp",
     "prod",
-    "trapezoid",
-    "trapz",
 ]
 
 
@@ -35,8 +28,8 @@ def _accumulate(ufunc: np.ufunc, x: Array, dim: int, backwards: bool = False) ->
     if not x.ndim:
         return x.copy()
     order = along(dim, slice(None, None, -1 if backwards else 1))
-    carry = np.float64 if x.dtype.kind == "f" else x.dtype
-    return ufunc.accumulate(x[order], dim, carry)[order].astype(x.dtype, "C")
+    wide = x[order].astype(np.float64 if x.dtype.kind == "f" else x.dtype, "C")
+    return ufunc.accumulate(wide, dim, wide.dtype, wide)[order].astype(x.dtype, "C")
 
 
 @op(promote=common)
@@ -139,7 +132,7 @@ def prod(
 ) -> Tensor:
     """The product along `dim`, or of everything."""
     x = widened(input, dtype)
-    if dim is None or not many_dims("prod", x, one_dim("prod", x, dim)):
+    if dim is None or not many_dims("prod", x, dim):
         result = _prod(x.reshape(x.numel()), 0, False)
     else:
         result = _prod(x, one_dim("prod", x, dim), keepdim)
@@ -169,69 +162,3 @@ def _records(name: str, best: np.ufunc, x: Tensor, dim: int) -> ValuesAndIndices
     indices = _record_holders(x, dim, best) if x.ndim else x.new_zeros((), dtype=dtypes.int64)
     values = take_along(x, dim, indices) if x.ndim else x.clone()
     return values_and_indices(name, labelled(values, f"{name.title()}Backward0"), indices)
-
-
-def _neighbours(name: str, x: Tensor, dim: int) -> tuple[Tensor, Tensor]:
-    """All but the last along `dim`, and all but the first."""
-    if not x.ndim:
-        raise RuntimeError(f"{name}: needs a row of values, but got a 0-d tensor.")
-    dim = one_dim(name, x, dim)
-    return x[along(dim, slice(-1))], x[along(dim, slice(1, None))]
-
-
-@public
-def diff(
-    input: Tensor,
-    n: int = 1,
-    dim: int = -1,
-    prepend: Tensor | None = None,
-    append: Tensor | None = None,
-) -> Tensor:
-    """Each element minus the one before it, `n` times over."""
-    if n < 0:
-        raise RuntimeError(f"diff: n is how often to take differences, so it cannot be {n}.")
-    if n == 0:
-        return input.clone()
-    if prepend is not None or append is not None:
-        input = cat([x for x in (prepend, input, append) if x is not None], dim)
-    for _ in range(n):
-        left, right = _neighbours("diff", input, dim)
-        input = right ^ left if input.dtype is dtypes.bool_ else right - left
-    return input
-
-
-def _doubled_strips(name: str, y: Tensor, x: Tensor | None, dx: Number | None, dim: int) -> Tensor:
-    left, right = _neighbours(name, y, dim)
-    dim = one_dim(name, y, dim) - y.ndim  # From the right, as x may broadcast.
-    widths: Any = 1 if dx is None else dx
-    if x is not None:
-        if dx is not None:
-            raise TypeError(f"{name}: give either the points x or their spacing dx, not both.")
-        if x.ndim == 1 and len(x) != y.shape[dim]:
-            raise RuntimeError(f"{name}: got {len(x)} points x for {y.shape[dim]} values y.")
-        padding = [1] * (-dim - 1) if x.ndim == 1 else []
-        x = x.reshape(*[1] * (y.ndim - x.ndim - len(padding)), *x.shape, *padding)
-        widths = diff(x, dim=dim)
-    return (left + right) * widths
-
-
-@public
-def trapezoid(
-    y: Tensor, x: Tensor | None = None, *, dx: Number | None = None, dim: int = -1
-) -> Tensor:
-    """The area under the straight lines that join the values `y`, taken at the points `x`."""
-    return (
-        _doubled_strips("trapezoid", y, x, dx, dim).sum(one_dim("trapezoid", y, dim) - y.ndim) / 2
-    )
-
-
-@public
-def cumulative_trapezoid(
-    y: Tensor, x: Tensor | None = None, *, dx: Number | None = None, dim: int = -1
-) -> Tensor:
-    """The running total of `trapezoid`."""
-    strips = _doubled_strips("cumulative_trapezoid", y, x, dx, dim)
-    return cumsum(strips, one_dim("cumulative_trapezoid", y, dim) - y.ndim) / 2
-
-
-trapz = trapezoid

@@ -19,6 +19,7 @@ from .blending import lerp
 from .compare import isnan
 from .indexing import along, take_along
 from .reductions import Shape, ValuesAndIndices, in_floats, share_among_ties, values_and_indices
+from .rounding import ceil, floor, round
 
 __all__ = [
     "argsort",
@@ -66,16 +67,24 @@ def _ranking(x: Array, dim: int, k: int, descending: bool) -> Array:
     return np.ascontiguousarray(order, np.int64)
 
 
+def _index_of_rank(x: Array, dim: int, rank: Array) -> Array:
+    """`take_along_axis(_order(x), rank)`. NumPy sorts values far faster than it finds an order."""
+    value = np.take_along_axis(np.sort(x, dim), rank, dim)
+    equal = (x == value) | ((x != x) & (value != value))
+    smaller = (~((x >= value) | (x != x))).sum(dim, keepdims=True)
+    return (equal.cumsum(dim) > rank - smaller).argmax(dim, keepdims=True).astype(np.int64)
+
+
 @op()
 def _kth_index(x: Array, dim: int, k: int) -> Array:
-    return _order(x, dim, False).take([k - 1], dim).astype(np.int64)
+    return _index_of_rank(x, dim, np.full((1,) * x.ndim, k - 1))
 
 
 @op()
 def _median_index(x: Array, dim: int, skip_nan: bool) -> Array:
     count = (x == x).sum(dim, keepdims=True)  # The NaNs come after this many numbers.
     rank = np.where(skip_nan or count == x.shape[dim], np.maximum(count - 1, 0) // 2, count)
-    return np.take_along_axis(_order(x, dim, False), rank, dim).astype(np.int64, "C")
+    return _index_of_rank(x, dim, rank)
 
 
 @op()
@@ -98,7 +107,8 @@ _median.derivative("x")(share_among_ties)
 
 
 def _size(name: str, x: Tensor, dim: int) -> int:
-    return (x._array.shape or (1,))[one_dim(name, x, dim)]
+    shape: Shape = x._array.shape or (1,)
+    return shape[one_dim(name, x, dim)]
 
 
 def _picked(
@@ -123,10 +133,12 @@ def _one_of(
 
 @public
 def sort(
-    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = False
+    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None
 ) -> ValuesAndIndices:
     """The values in order along `dim`, and where each came from. It is always stable."""
-    return _picked("sort", input, dim, _ranking, _size("sort", input, dim), descending)
+    result = _picked("sort", input, dim, _ranking, _size("sort", input, dim), descending)
+    labelled(result.values, "SortBackward0" if stable is None else "SortBackward1")
+    return result
 
 
 @public
@@ -207,10 +219,10 @@ def _are_fractions(q: Array, name: str) -> Array:
 
 _ROUNDINGS: dict[str, Callable[[Tensor], Tensor]] = {
     "linear": lambda rank: rank,
-    "lower": lambda rank: rank.floor(),
-    "higher": lambda rank: rank.ceil(),
-    "nearest": lambda rank: rank.round(),
-    "midpoint": lambda rank: (rank.floor() + rank.ceil()) / 2,
+    "lower": floor,
+    "higher": ceil,
+    "nearest": round,
+    "midpoint": lambda rank: lerp(floor(rank), ceil(rank), 0.5),
 }
 
 
@@ -241,7 +253,7 @@ def _quantile(
     if interpolation in ("linear", "midpoint"):
         result = lerp(result, take_along(rows, 1, rank.ceil().long()), rank.frac())
     result = result.T.reshape((*q.shape, *shape)).clone()
-    return labelled(result, "SqueezeBackward4" if not q.ndim else "TransposeBackward0")
+    return labelled(result, "SqueezeBackward4")
 
 
 @public

@@ -9,9 +9,9 @@ from ..core.op import labelled, op
 from ..core.promotion import floating
 from ..core.tensor import Tensor
 from . import series
-from .arguments import public
+from .arguments import Operand, public
 from .compare import only_where
-from .elementwise import exp, sigmoid
+from .elementwise import exp, log, sigmoid
 
 __all__ = [
     "digamma",
@@ -136,7 +136,8 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
 @op(promote=floating)
 def logaddexp(input: Array, other: Array) -> Array:
     """`log(exp(input) + exp(other))`, without overflow."""
-    return np.logaddexp(input, other, order="C")
+    gap = only_where.forward(np.abs(input - other), input != other)  # inf - inf would be NaN.
+    return np.maximum(input, other) + np.log1p(np.exp(-gap))
 
 
 @logaddexp.derivative("input")
@@ -157,17 +158,33 @@ def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
 
 
 @op(promote=floating)
-def xlogy(input: Array, other: Array) -> Array:
-    """`input * log(other)`, where 0 * log(0) counts as 0."""
+def _xlogy(input: Array, other: Array) -> Array:
     logs = np.log(np.asarray(other, np.result_type(input, other)))
     return only_where.forward(input * logs, (input != 0) | (other != other))
 
 
-@xlogy.derivative("input")
+@_xlogy.derivative("input")
 def _(grad: Array, input: Array, other: Array) -> Array:
-    return only_where(xlogy(grad, other), (input != 0) | (other > 0) | (other != other))
+    return only_where(_xlogy(grad, other), (input != 0) | (other > 0) | (other != other))
 
 
-@xlogy.derivative("other")
+@_xlogy.derivative("other")
 def _(grad: Array, input: Array, other: Array) -> Array:
     return grad * input / other
+
+
+def xlogy(input: Operand, other: Operand) -> Tensor:
+    """`input * log(other)`, where 0 * log(0) counts as 0."""
+    variant = 1 if not isinstance(input, Tensor) else 0 if isinstance(other, Tensor) else 2
+    return labelled(_xlogy(input, other), f"XlogyBackward{variant}")
+
+
+@op(promote=floating, label="SpecialEntrBackward0")
+def entr(x: Array) -> Array:
+    """`-x * log(x)`, each probability's share of the entropy. It is -inf below zero."""
+    return np.where(x < 0, -np.inf, _xlogy.forward(-x, x))
+
+
+@entr.derivative("x")
+def _(grad: Array, x: Array) -> Array:
+    return -grad * (1 + log(x))

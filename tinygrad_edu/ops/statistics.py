@@ -183,7 +183,8 @@ def cov(
     total = weights.sum()
     centred = rows - (rows * weights).sum(1, keepdim=True) / total
     freedom = total - correction * (weights * importance).sum() / total
-    return ((centred * weights) @ centred.T / freedom.clamp(min=0)).squeeze()
+    products: Tensor = (centred * weights) @ centred.T
+    return (products / freedom.clamp(min=0)).squeeze()
 
 
 def _weights(name: str, given: Tensor | None, rows: Tensor) -> Tensor:

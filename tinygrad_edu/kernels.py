@@ -144,10 +144,10 @@ def power(x: Array, exponent: float) -> Array:
 
 def positive_part(x: Array) -> Array:
     """`np.maximum(x, 0)`, which NumPy vectorises only against an array of zeros."""
-    if x.size <= _BLOCK:
-        return np.maximum(x, _constant(0, x.shape, x.dtype))
     if not x.flags.c_contiguous:
         return np.maximum(x, 0)
+    if x.size <= _BLOCK:
+        return np.maximum(x, _constant(0, x.shape, x.dtype))
     out, whole = np.empty_like(x), x.size - x.size % _BLOCK
     source, target, zeros = x.ravel(), out.ravel(), _constant(0, (_BLOCK,), x.dtype)
     np.maximum(source[:whole].reshape(-1, _BLOCK), zeros, out=target[:whole].reshape(-1, _BLOCK))

@@ -25,6 +25,7 @@ from .core.record import OpNode, Plan, roles
 from .core.tensor import Tensor, wrap
 from .core.views import View
 from .kernels import QUIET
+from .watching import origins_wanted, user_origin
 
 CALLS_BEFORE_UNROLLING = 16  # Writing a case out takes about as long as this many calls save.
 _MOST_CASES, _MOST_ARGUMENTS = 16, 8
@@ -84,6 +85,7 @@ class Unroller:
             ]
             guards.append("mode.recording")
             steps.append(f"result._node = {self._node(op.plan(given), names)}")
+            steps.append("if origins_wanted: result._node.origin = user_origin()")
         elif op.rules:
             untracked = " and ".join(f"{x}._node is None" for x in tensors) or "True"
             guards.append(f"({untracked} or not mode.recording)")
@@ -92,7 +94,7 @@ class Unroller:
             names=_tuple(names),
             guards=" and ".join(guards),
             values=", ".join(f"{x}._array" if x in tensors else x for x in names),
-            steps="; ".join(steps),
+            steps=("\n" + 12 * " ").join(steps),
         )
 
     def _guard(self, i: int, arg: Any) -> str:
@@ -142,6 +144,7 @@ _NAMES: dict[str, Any] = {
     x.__name__: x for x in (Tensor, OpNode, View, wrap, np.ndarray, np.asarray)
 }
 _NAMES |= {"mode": mode, "observers": observers, "quiet": QUIET.copy}
+_NAMES |= {"origins_wanted": origins_wanted, "user_origin": user_origin}
 
 
 def _unrolled_derivatives(plan: Plan) -> Callable[..., Any]:

@@ -151,7 +151,7 @@ def test_no_two_gradients_share_memory(combine, create_graph):
     middle.retain_grad()
     out = combine(a, middle)
     out.retain_grad()
-    given = T.ones_like(out)
+    given = T.ones(out.shape)
     out.backward(given, create_graph=create_graph)
     grads = [a.grad, b.grad, middle.grad, out.grad, given]
     assert all(grad.is_contiguous() for grad in grads)

@@ -123,3 +123,13 @@ def test_a_model_survives_pickle_and_a_change_of_dtype_mid_training():
     model.double()(T.ones(1, 1).double()).backward()
     optimizer.step()
     assert model[0].bias.grad.dtype is T.float64 and model[0].bias.item() < before
+
+
+def test_a_state_loads_into_lazy_layers_that_have_not_run():
+    def lazy():
+        return nn.Sequential(nn.LazyConv1d(2, 1), nn.LazyBatchNorm1d(), nn.LazyLinear(3))
+
+    trained, fresh, x = lazy(), lazy(), T.randn(4, 5, 6)
+    trained(x)
+    fresh.load_state_dict(trained.state_dict())
+    assert T.equal(fresh.eval()(x), trained.eval()(x))

@@ -2,6 +2,7 @@
 
 from ..core.modes import enable_grad, inference_mode, no_grad, set_grad_enabled
 from . import functional
+from .anomaly import detect_anomaly, set_detect_anomaly
 from .checking import GradcheckError, gradcheck, gradgradcheck
 from .function import Function
 from .gradients import backward, grad
@@ -12,6 +13,7 @@ __all__ = [
     "GradcheckError",
     "Variable",
     "backward",
+    "detect_anomaly",
     "enable_grad",
     "functional",
     "grad",
@@ -19,5 +21,6 @@ __all__ = [
     "gradgradcheck",
     "inference_mode",
     "no_grad",
+    "set_detect_anomaly",
     "set_grad_enabled",
 ]

@@ -14,6 +14,7 @@ from ..core.primitives import owned
 from ..core.storage import checksum, now
 from ..core.tensor import Tensor, raw, wrap
 from ..core.writes import check_writable, rewire
+from ..watching import user_origin
 
 
 class FunctionCtx:
@@ -159,7 +160,7 @@ class _Output(Node):
 
     def __init__(self, call: "_Call", number: int) -> None:
         super().__init__(call.label, _Gradients, [call], ())
-        self.number = number
+        self.number, self.origin = number, call.origin
         self.shape, self.dtype = call.outputs[number]
 
     def backward(self, grad: Array, *options: Any, **named: Any) -> list[tuple[Node, Array]]:
@@ -183,7 +184,7 @@ class _Call(Node):
         results: tuple[Any, ...],
     ) -> None:
         super().__init__(f"{function.__name__}Backward", _Gradients, [n for n in nodes if n], ctx)
-        self.function = function
+        self.function, self.origin = function, user_origin()
         self.nodes: dict[int, weakref.ref[_Output]] = {}
         self.inputs = [node is not None for node in nodes]
         self.outputs: list[Any] = [

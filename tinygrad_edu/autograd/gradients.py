@@ -22,9 +22,8 @@ def as_tuple(values: Any) -> tuple[Any, ...]:
 
 
 def _seeds(
-    name: str, outputs: Tensors, grads: Gradients, create_graph: bool
+    name: str, outputs: tuple[Tensor, ...], grads: Gradients, create_graph: bool
 ) -> list[tuple[Node, Array]]:
-    outputs = as_tuple(outputs)
     require_tensors(name, *outputs)
     grads = (None,) * len(outputs) if grads is None else as_tuple(grads)
     if len(grads) != len(outputs):
@@ -41,7 +40,9 @@ def backward(
     inputs: Tensors | None = None,
 ) -> None:
     """`Tensor.backward`, from several tensors at once."""
-    run(_seeds("backward", tensors, grad_tensors, create_graph), retain_graph, create_graph, inputs)
+    tensors = as_tuple(tensors)
+    seeds = _seeds("backward", tensors, grad_tensors, create_graph)
+    run(tensors, seeds, retain_graph, create_graph, inputs)
 
 
 def grad(
@@ -64,17 +65,12 @@ def grad(
         raise ValueError("grad: only_inputs=False is not supported. Use backward.")
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads=True contradicts allow_unused=False.")
-    inputs = as_tuple(inputs)
+    outputs, inputs = as_tuple(outputs), as_tuple(inputs)
     require_tensors("grad", *inputs)
     nodes = [x._tracked_node(f"grad, input {i}") for i, x in enumerate(inputs)]
     found: dict[Node, Tensor] = {}
-    run(
-        _seeds("grad", outputs, grad_outputs, create_graph),
-        retain_graph,
-        create_graph,
-        inputs,
-        found,
-    )
+    seeds = _seeds("grad", outputs, grad_outputs, create_graph)
+    run(outputs, seeds, retain_graph, create_graph, inputs, found)
     results: list[Any] = [found.get(node) for node in nodes]
     for i, x in enumerate(inputs):
         if results[i] is None and materialize_grads:

@@ -21,6 +21,7 @@ from heapq import heappop, heappush
 import numpy as np
 from numpy import ndarray
 
+from ..watching import watchers
 from .graph import Array, Leaf, Node, Patch, leading_to
 from .modes import mode
 from .primitives import add_at, cast, copy, owned, sum_to
@@ -74,7 +75,11 @@ def propagate(
             if found is not None and node in targets:  # type: ignore[operator]
                 found[node] = _for_user(grad, node)
             if on_the_way is None or node in on_the_way:
+                memory = node.memory if watchers else None
                 arrivals = node.backward(grad, needed, retain_graph, create_graph)
+                if watchers:
+                    for watcher in watchers:
+                        watcher.after_node(node, memory, grad, arrivals)
     finally:
         mode.recording = was_recording
 

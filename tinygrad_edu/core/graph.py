@@ -31,6 +31,7 @@ class Node:
         "hooks",
         "label",
         "memory",
+        "origin",
         "owner",
         "shape",
         "time",
@@ -43,6 +44,7 @@ class Node:
         self.shape: tuple[int, ...] = result.shape  # The gradient must have this shape and dtype.
         self.dtype = result.dtype
         self.time = now()  # A node is always younger than its inputs.
+        self.origin: Any = None  # The user's line, for the teaching tools.
         self.hooks: dict[int, Callable[..., Any]] | None = None
         self.owner: weakref.ref[Any] | None = (
             None  # The tensor that wants this gradient in `.grad`.

@@ -23,6 +23,7 @@ from typing import Any, TypeVar, overload
 import numpy as np
 
 from ..kernels import QUIET
+from ..watching import user_origin
 from . import dtypes
 from .errors import broadcast_error
 from .graph import Array
@@ -118,6 +119,7 @@ class Op:
             result._storage, result._view = args[0]._storage, View(self, args)
         if self.rules and mode.recording and "g" in given:
             result._node = record(self.plan(given), args, result)
+            result._node.origin = user_origin()
         for observer in observers:
             observer(self, args, result)
         return result

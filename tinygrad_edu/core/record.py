@@ -36,7 +36,7 @@ class Plan:
 
     def __init__(self, op: Op, given: str) -> None:
         # Whatever a rule can read has a position in the list [*args, out, shape].
-        self.op, self.out = op, len(given)
+        self.op, self.given, self.out = op, given, len(given)
         self.tracked = [at for at, role in enumerate(given) if role == "g"]
         rules = [self._rule_for(at) for at in self.tracked]
         reads = sorted({at for _, positions in rules for at in positions})
@@ -62,6 +62,15 @@ class Plan:
         if "position" in names:  # It asks which of `*args` it is for.
             rule = functools.partial(rule, position=at - len(fixed))
         return rule, [i for name in names for i in places.get(name, [])]
+
+    def name_at(self, at: int) -> str:
+        *fixed, last = self.op.parameters
+        extra = [last] if self.out == len(fixed) + 1 else [f"{last}{i}" for i in range(self.out)]
+        return [*fixed, *extra][at] if at < self.out else ("out", "shape")[at - self.out]
+
+    def named(self, saved: Sequence[Any]) -> dict[str, Any]:
+        """What a node saved, by the names that the rules use."""
+        return dict(zip(map(self.name_at, self.tensors + self.others), saved, strict=True))
 
     def derivatives(
         self,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from ..watching import watchers
 from .backward import propagate
 from .dtypes import DTYPES
 from .forgetting import remember
@@ -25,7 +26,8 @@ def backward(
     another pass over the same graph. `create_graph` records this pass, so that the gradients can
     be differentiated in turn. `inputs` limits which tensors get a `.grad`.
     """
-    run([seed("backward", output, gradient, create_graph)], retain_graph, create_graph, inputs)
+    seeds = [seed("backward", output, gradient, create_graph)]
+    run([output], seeds, retain_graph, create_graph, inputs)
 
 
 def seed(name: str, output: Tensor, grad: Tensor | None, create_graph: bool) -> tuple[Node, Array]:
@@ -47,6 +49,7 @@ def seed(name: str, output: Tensor, grad: Tensor | None, create_graph: bool) -> 
 
 
 def run(
+    outputs: Iterable[Tensor],
     seeds: list[tuple[Node, Array]],
     retain_graph: bool | None,
     create_graph: bool,
@@ -62,8 +65,12 @@ def run(
         for x in inputs if found is None else []:
             x.retain_grad()
     retain = create_graph if retain_graph is None else retain_graph
+    for watcher in watchers:
+        watcher.before_backward(outputs, found is None)
     begin_pass()
     propagate(seeds, retain, create_graph, targets, found)
+    for watcher in watchers:
+        watcher.after_backward()
     if not retain:
         for node, _ in seeds:
             remember(node)

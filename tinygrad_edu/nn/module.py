@@ -19,6 +19,9 @@ from .parameter import Buffer, Parameter
 
 _KINDS = ("_parameters", "_buffers", "_modules")
 
+# Every module that exists, so that `learn.diagnose` can name the layers that it finds in a graph.
+LIVING: weakref.WeakValueDictionary[int, Module] = weakref.WeakValueDictionary()
+
 
 class _Members(dict[str, Any]):
     """A module's members of one kind, in order. Each is also a plain attribute, quick to read."""
@@ -64,6 +67,7 @@ class Module(Hookable):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, **{kind: _Members(self, state.get(kind, {})) for kind in _KINDS})
+        LIVING[id(self)] = self
 
     if TYPE_CHECKING:
         forward: Callable[..., Any]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..core.tensor import Tensor
+from .uninitialized import UninitializedParameter
 
 if TYPE_CHECKING:
     from .module import Module
@@ -42,7 +43,9 @@ def load(model: Module, given: Mapping[str, Tensor], strict: bool, assign: bool)
     own = saved_tensors(model)
     keys = Keys([name for name in own if name not in given], [n for n in given if n not in own])
     shared = [name for name in own if name in given]
-    problems = [f"{name}: {why}" for name in shared if (why := _misfit(own[name], given[name]))]
+    lazy = _waiting_for_shapes(own)
+    misfits = {name: _misfit(own[name], given[name], name in lazy) for name in shared}
+    problems = [f"{name}: {why}" for name, why in misfits.items() if why]
     if strict:
         kinds = zip(("Missing", "Unexpected"), keys, strict=True)
         problems += [
@@ -54,6 +57,10 @@ def load(model: Module, given: Mapping[str, Tensor], strict: bool, assign: bool)
             "as it was when the state was saved.\n  " + "\n  ".join(problems)
         )
     for name in shared:
+        if isinstance(own[name], UninitializedParameter):
+            own[name].materialize(given[name].shape)  # type: ignore[attr-defined]
+        elif name in lazy:
+            own[name].data = own[name].new_empty(given[name].shape)
         if assign:
             own[name].data = given[name].detach()
         else:
@@ -61,9 +68,17 @@ def load(model: Module, given: Mapping[str, Tensor], strict: bool, assign: bool)
     return keys
 
 
-def _misfit(own: Tensor, given: object) -> str | None:
+def _waiting_for_shapes(tensors: dict[str, Tensor]) -> set[str]:
+    """The empty tensors of lazy layers that have not run yet."""
+    layers = {
+        n.rpartition(".")[0] for n, x in tensors.items() if isinstance(x, UninitializedParameter)
+    }
+    return {n for n, x in tensors.items() if n.rpartition(".")[0] in layers and not x.numel()}
+
+
+def _misfit(own: Tensor, given: object, lazy: bool) -> str | None:
     if not isinstance(given, Tensor):
         return f"expected a tensor, but got {type(given).__name__}."
-    if given.shape != own.shape:
+    if given.shape != own.shape and not lazy:
         return f"size mismatch, {given._array.shape} given and {own._array.shape} in the model."
     return None

@@ -10,6 +10,7 @@ from ..core.modes import enable_grad
 from ..core.storage import now
 from ..core.tensor import Tensor
 from ..kernels import QUIET
+from ..watching import watchers
 
 Group = dict[str, Any]
 Params = Iterable[Tensor] | Iterable[Group] | Iterable[tuple[str, Tensor]]
@@ -87,6 +88,8 @@ class Optimizer:
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Forget the gradients. Without this, backward adds to those of the last step."""
+        for watcher in watchers:
+            watcher.on_optimizer(self)
         for group in self.param_groups:
             for param in group["params"]:
                 if set_to_none:
@@ -98,6 +101,8 @@ class Optimizer:
         """Update each parameter that has a gradient. `closure`, if given, computes the loss."""
         loss = None if closure is None else enable_grad()(closure)()
         self._stepped = True
+        for watcher in watchers:
+            watcher.on_optimizer(self)
         for group in self.param_groups:
             QUIET.copy().run(self._update, group)
         return loss

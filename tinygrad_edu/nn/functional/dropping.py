@@ -5,6 +5,7 @@ import warnings
 from ... import ops
 from ...core.tensor import Tensor
 from ...ops.arguments import public
+from ...watching import training_layer
 
 __all__ = [
     "alpha_dropout",
@@ -100,8 +101,9 @@ def _drop(
     kept.bernoulli_(1 - p)
     if not selu:
         kept.div_(1 - p)
-        return x.mul_(kept) if inplace else x * kept
+        return training_layer("dropout", x.mul_(kept) if inplace else x * kept)
     # Dropped units go to the floor. Then a scale and a shift restore the variance and the mean.
     scale = ((1 - p) * (1 + p * _SELU_FLOOR**2)) ** -0.5
     shift = (1 - kept - p) * (scale * _SELU_FLOOR)
-    return x.mul_(kept * scale).add_(shift) if inplace else x * (kept * scale) + shift
+    result = x.mul_(kept * scale).add_(shift) if inplace else x * (kept * scale) + shift
+    return training_layer("dropout", result)

@@ -15,6 +15,7 @@ from ...core.tensor import Tensor
 from ...ops.arguments import Dims, integers, public, require_tensors
 from ...ops.normalization import Shape, centre, mean_square, rescale, rescale_and_shift
 from ...ops.padding import pad
+from ...watching import training_layer
 
 __all__ = [
     "batch_norm",
@@ -98,6 +99,8 @@ def batch_norm(
     result = _channel_norm(
         "batch_norm", input, running_mean, running_var, weight, bias, training, momentum, eps
     )
+    if training and running_mean is not None:
+        training_layer("batch norm", result)
     return labelled(result, "NativeBatchNormBackward0")
 
 

@@ -24,6 +24,7 @@ TransformedDistribution(Independent(Normal(a, b), 1), SigmoidTransform())
 """
 SOURCES = [s.strip() for s in SOURCES.replace("\n", ";").split(";") if s]
 BY_REJECTION = ("Gamma", "Chi2", "Beta", "Dirichlet", "StudentT")
+WITH_GAMMAS = (*BY_REJECTION, "Multinomial")
 
 
 def build(F, source, dtype="float64"):
@@ -31,12 +32,6 @@ def build(F, source, dtype="float64"):
         (2 * F.rand(shape, dtype=getattr(F, dtype)) + 0.3).requires_grad_() for shape in [(2, 3), 3]
     ]
     return eval(source, {**vars(F.distributions), "a": a, "b": b, "p": a / 2.5}), leaves
-
-
-def with_gradients(F, y, leaves):
-    if not y.requires_grad:
-        return y
-    return y, F.autograd.grad(y.sum(), leaves, retain_graph=True, materialize_grads=True)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -60,13 +55,17 @@ def test_formulas_and_their_gradients_match_pytorch(torch, source):
     def program(F, question):
         (d, leaves), (other, _) = build(F, source), build(F, source)
         names = dict(d=d, other=other, x=d.sample((2,)), kl=F.distributions.kl_divergence)
-        return with_gradients(F, eval(question, names), leaves)
+        y = eval(question, names)
+        if not y.requires_grad:
+            return y
+        results = [y, *F.autograd.grad(y.sum(), leaves, materialize_grads=True)]
+        # In these, PyTorch's trigamma or its float32 constants are good to only a few more digits.
+        rough = question in ("d.entropy()", "kl(d,other)") and source.startswith(WITH_GAMMAS)
+        return [x.float() for x in results] if rough else results
 
     for question in QUESTIONS.split():
         if "rsample" in question and source.startswith(BY_REJECTION):
             continue  # PyTorch approximates these gradients. Ours are tested below.
-        if "entropy" in question and source.startswith("Multinomial"):
-            continue  # PyTorch computes part of this in float32.
         try:
             program(torch, question)
         except (NotImplementedError, RuntimeError):

@@ -49,6 +49,8 @@ DRAWS = [
     lambda F, n, dtype: F.multinomial(F.rand(n + 1).double(), 9, True),
     lambda F, n, dtype: F.rand(3, n + 1).triu().add(F.eye(1, n + 1)).multinomial(n + 1, True),
     lambda F, n, dtype: F.poisson(F.arange(n) * 1.5),
+    lambda F, n, dtype: F.poisson(F.ones(9 * n) * (n % 12)),
+    lambda F, n, dtype: F.distributions.Gamma(F.rand(9 * n + 1) * 3 + 0.1, 1).sample(),
     lambda F, n, dtype: F.binomial(F.arange(n) * 5.0, F.rand(n)),
     lambda F, n, dtype: F.set_rng_state(F.get_rng_state()),
     lambda F, n, dtype: F.rand(n, generator=F.Generator()),

@@ -6,6 +6,7 @@ here turns words into numbers as PyTorch does, and uses up as many. `np.random` 
 
 import contextlib
 import functools
+import itertools
 import math
 import operator
 import os
@@ -73,7 +74,7 @@ class Generator:
         seed, left, seeded, _, *words, spare, has_spare = struct.unpack(_STATE, packed)
         if not (seeded and 1 <= left <= 624):
             raise RuntimeError("set_state: these bytes are not a generator's state.")
-        self._twister.set_state(("MT19937", np.array(words).astype(np.uint32), 625 - left))
+        self._twister.set_state(("MT19937", np.array(words).astype(np.uint32), 625 - left, 0, 0.0))
         self._seed, self._spare_normal = seed, spare if has_spare else None
         return self
 
@@ -121,6 +122,25 @@ class Generator:
         """One float64 from `uniform`, without the cost of an array."""
         high, low = self._raw(2).tolist()
         return float((high << 32 | low) % 2**53 * 2.0**-53)
+
+    @contextlib.contextmanager
+    def reading_ahead(self, block: int) -> Iterator[None]:
+        """Makes `one_uniform` quicker by drawing a block at a time, and returns what is unused."""
+        start = self._twister.get_state()
+        unread: Iterator[float] = iter([0.0] * block)
+
+        def next_block() -> Any:
+            nonlocal start, unread
+            start, unread = self._twister.get_state(), iter(self._unit(block, np.float64).tolist())
+            return unread
+
+        vars(self)["one_uniform"] = itertools.chain.from_iterable(iter(next_block, None)).__next__
+        try:
+            yield
+        finally:
+            del vars(self)["one_uniform"]
+            self._twister.set_state(start)
+            self.longs(block - operator.length_hint(unread))
 
     def one_normal(self) -> float:
         """Each pair of uniforms gives two normals. The second waits for the next call."""

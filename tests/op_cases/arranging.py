@@ -123,7 +123,7 @@ def _(draw, name):
     reduce = draw(st.sampled_from(["sum", "mean", "prod", "amax", "amin"]))
 
     def scattered(x, src):
-        return x.scatter_reduce(dim, index, src, reduce, include_self=include_self)
+        return x.scatter_reduce(dim, index, src.to(x.dtype), reduce, include_self=include_self)
 
     return scattered, list(values(draw, (2, *shape)))
 

@@ -35,7 +35,8 @@ x.scatter(1, j, 2); x.scatter(1, j, value=2); x.scatter(1, -j, 2)
 x.scatter(1, j, j); x.scatter(0, j, x); F.zeros(2, 3).scatter_(1, j, x.data); x.scatter_(1, j, 1)
 F.ones(2, 3).scatter_(1, j, 3, reduce='add'); F.ones(2, 3).scatter_(1, j, 3, reduce='multiply')
 v.scatter_add(0, i, v); v.scatter_reduce(0, i, x[0], 'amax'); v.scatter_reduce(0, i, x[0], 'mean')
-v.scatter_reduce(0, i, x[0] * i, 'prod'); v.scatter_reduce(0, i, x[0], 'amin', include_self=False)
+v.exp().scatter_reduce(0, i, x[0].exp() * i, 'prod')
+v.scatter_reduce(0, i, x[0], 'amin', include_self=False)
 i.scatter_reduce(0, i, -i * 3, 'mean'); x.index_add(1, i, c[0], alpha=2); x.index_add(0, i, x)
 F.zeros(3, 2).index_add_(0, i, x.T); x.index_copy(1, j[0], c[0, :, :2]); x.index_fill(1, -i, 3)
 x.index_fill(1, i, s); v.index_put((i,), v, accumulate=True); x.index_put((x > 0,), s)
@@ -49,6 +50,7 @@ F.zeros(2, layout=F.strided); F.logspace(-1, 2, 4); F.asarray([1, 2]); F.arange(
 F.asarray(np.ones(2), copy=True); F.normal(x, 2.0); F.normal(x, v.abs()); F.normal(x, -1.0)
 F.bernoulli(x.sigmoid()); F.bernoulli(x * 9); F.multinomial(x, 1); F.multinomial(x * 0, 1)
 F.multinomial(x.exp(), 4); F.multinomial(c.exp(), 1); F.poisson(x.exp()); F.poisson(-x.exp())
+F.unravel_index(j * 2, x.shape); F.flip(x, (0,)).roll(shifts=1, dims=1); x.new_zeros(size=(2,))
 x[i[:2] // 2]; x[:, 1:]; x[:, :]; x[()]; x[0, None, :2]; x[None, :]; x[i.int() - 2]
 """
 

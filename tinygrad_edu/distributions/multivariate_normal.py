@@ -48,7 +48,7 @@ class MultivariateNormal(Distribution):
         if name == "precision_matrix":
             matrix = linalg.inv(matrix)
         # Not broadcast, so that a matrix that the whole batch shares is worked on only once.
-        self._factor = matrix if name == "scale_tril" else linalg.cholesky(matrix)
+        self._factor: Tensor = matrix if name == "scale_tril" else linalg.cholesky(matrix)
 
     @lazy_property
     def scale_tril(self) -> Tensor:
@@ -84,7 +84,7 @@ class MultivariateNormal(Distribution):
         return -0.5 * self._squared_distance(value) - self._log_area()
 
     def entropy(self) -> Tensor:
-        return (self._log_area() + self.event_shape[0] / 2).expand(self.batch_shape)
+        return (self._log_area() + self.loc.size(-1) / 2).expand(self.batch_shape)
 
     def expand(self, batch_shape: Shape) -> "MultivariateNormal":
         loc = self.loc.expand(*batch_shape, -1)
@@ -100,7 +100,7 @@ class MultivariateNormal(Distribution):
 
     def _log_area(self) -> Tensor:
         log_volume = self._factor.diagonal(0, -2, -1).log().sum(-1)
-        return log_volume + self.event_shape[0] * math.log(2 * math.pi) / 2
+        return log_volume + self.loc.size(-1) * math.log(2 * math.pi) / 2
 
 
 def _times(matrix: Tensor, vectors: Tensor) -> Tensor:

@@ -23,9 +23,7 @@ class OneHotCategorical(Multinomial):
 
     @property
     def mode(self) -> Tensor:
-        return (
-            ops.zeros_like(self.probs).scatter_(-1, self._categorical.mode.unsqueeze(-1), 1).long()
-        )
+        return ops.zeros_like(self.probs).scatter_(-1, self._categorical.mode.unsqueeze(-1), 1)
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)

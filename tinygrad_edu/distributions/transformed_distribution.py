@@ -73,4 +73,4 @@ class TransformedDistribution(Distribution):
     def _oriented(self, share: Tensor) -> Tensor:
         """A falling transform turns the share below a value into the share above it."""
         sign = math.prod([transform.sign for transform in self.transforms])
-        return share * sign + (1 - sign) / 2  # type: ignore[no-any-return]
+        return share * sign + (1 - sign) / 2

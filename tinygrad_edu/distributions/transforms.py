@@ -73,7 +73,7 @@ class _Inverse(Transform):
 
     def _call(self, x: Tensor) -> Tensor:
         last = self._inner._last
-        return last[0] if x is last[1] else self._inner._inverse(x)  # type: ignore[no-any-return]
+        return last[0] if x is last[1] else self._inner._inverse(x)
 
     def _inverse(self, y: Tensor) -> Tensor:
         return self._inner(y)

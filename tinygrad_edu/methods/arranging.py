@@ -70,12 +70,20 @@ class Arranging:
     def split(self: Any, split_size: Any, dim: builtins.int = 0) -> tuple[Tensor, ...]:
         return ops.split(self, split_size, dim)
 
+    @property
+    def T(self: Any) -> Tensor:
+        """The dims in the opposite order: for a matrix, its transpose."""
+        return shapes.reverse_dims(self)
+
+    @property
+    def mT(self: Any) -> Tensor:
+        """The last two dims swapped."""
+        return shapes.transpose_matrices(self)
+
     # Ops
 
     __getitem__ = indexing.getitem
     __setitem__ = indexing.setitem
-    T = property(shapes.reverse_dims)
-    mT = property(shapes.transpose_matrices)
     contiguous = shapes.contiguous
     expand = shapes.expand
     view = shapes.view
@@ -148,6 +156,8 @@ class Arranging:
     select_scatter = ops.select_scatter
     slice_scatter = ops.slice_scatter
     unfold = splitting.unfold
+    resize = ops.reshape
+    resize_as = reshape_as
     resize_ = memory.resize_
     tril_ = writes.in_place(ops.tril)
     triu_ = writes.in_place(ops.triu)

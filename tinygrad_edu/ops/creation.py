@@ -269,10 +269,13 @@ def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Options
     dtype, (count,) = chosen_dtype("linspace", options), chosen_shape("linspace", [steps])
     # Rounded as PyTorch rounds: the step is in the result's precision, and each half counts from
     # its own end.
-    real = np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64
-    first, last = (real(dtype.type(_number("linspace", x))) for x in (start, end))
-    step, i = float((last - first) / max(count - 1, 1)), np.arange(count)
-    values = np.where(i < max(count // 2, 1), first + step * i, last - step * (count - 1 - i))
+    can_count = dtype.kind == "f" and count <= 2 << np.finfo(dtype).nmant
+    real = dtype.type if can_count else np.float64
+    with np.errstate(all="ignore"):
+        first, last = (real(dtype.type(_number("linspace", x))) for x in (start, end))
+        step, i = (last - first) / max(count - 1, 1), np.arange(count)
+        i = i.astype(dtype) if real is np.float16 else i  # There, each product is rounded too.
+        values = np.where(i < max(count // 2, 1), first + step * i, last - step * (count - 1 - i))
     return finish(values.astype(dtype), options)
 
 

@@ -1,5 +1,6 @@
 """Reading the elements that an index tensor or a mask names. `scattering` writes them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..core.errors import broadcast_error
 from ..core.graph import Array, Patch
 from ..core.op import labelled, op
 from ..core.tensor import Tensor
-from .arguments import one_dim, public, require_tensors
+from .arguments import Sizes, integers, one_dim, public, require_tensors
 from .indexing import ALL, Key
 from .shapes import expand, reshape
 from .splitting import unbind
@@ -23,6 +24,7 @@ __all__ = [
     "nonzero",
     "take",
     "take_along_dim",
+    "unravel_index",
 ]
 
 
@@ -197,3 +199,10 @@ def argwhere(input: Tensor) -> Tensor:
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     """`argwhere`, or with `as_tuple` one vector for each dim, ready for `input[...]`."""
     return unbind(argwhere(with_a_dim(input)), 1) if as_tuple else argwhere(input)
+
+
+@public
+def unravel_index(indices: Tensor, shape: Sizes) -> tuple[Tensor, ...]:
+    """For positions in a flattened tensor of this shape, the positions along each dim."""
+    sizes, flat = integers("unravel_index", [shape]), require_index("unravel_index", indices).long()
+    return tuple(flat // math.prod(sizes[d + 1 :]) % size for d, size in enumerate(sizes))

@@ -49,16 +49,12 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -> 
     tensors = _same_dtype("cat", tensors)
     # `tensor([])` joins with anything, so that a result can be grown from it.
     parts = [x for x in tensors if x._array.shape != (0,)] or tensors
-    if any(x._array.ndim == 0 for x in parts):
+    first, *others = shapes = dict.fromkeys([x._array.shape for x in parts])
+    if () in shapes:
         raise RuntimeError("cat: a 0-d tensor has no dim to join along. Use stack.")
-    dim, first = one_dim("cat", parts[0], dim if axis is None else axis), parts[0]._array.shape
-    for x in parts:
-        shape = x._array.shape
-        if (len(shape), shape[:dim], shape[dim + 1 :]) != (
-            len(first),
-            first[:dim],
-            first[dim + 1 :],
-        ):
+    dim = one_dim("cat", parts[0], dim if axis is None else axis)
+    for shape in others:
+        if len(shape) != len(first) or shape != (*first[:dim], shape[dim], *first[dim + 1 :]):
             raise RuntimeError(
                 f"cat: shapes {first} and {shape} must be equal except in dim {dim}. "
                 "Join along another dim, or reshape one of them."
@@ -105,9 +101,10 @@ def _same_dtype(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
     if not tensors:
         raise (ValueError if name == "cat" else RuntimeError)(f"{name}: the list is empty.")
     require_tensors(name, *tensors)
-    found = {x.dtype for x in tensors}
-    dtype = functools.reduce(promote_types, found)
-    return [x.to(dtype) for x in tensors] if len(found) > 1 else list(tensors)
+    if len({x._array.dtype for x in tensors}) == 1:
+        return list(tensors)
+    dtype = functools.reduce(promote_types, [x.dtype for x in tensors])
+    return [x.to(dtype) for x in tensors]
 
 
 def _listed(name: str, given: Sequence[Any]) -> Sequence[Tensor]:

@@ -1,5 +1,6 @@
 """Random tensors. The same seed gives the numbers that PyTorch gives."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -220,9 +221,11 @@ def _each(name: str, draw: Callable[..., float], generator: Any, *parameters: Te
     tensors = broadcast_tensors(*parameters)
     if not all((x._array >= 0).all() and np.isfinite(x._array).all() for x in tensors):
         raise RuntimeError(f"{name}: the parameters must not be negative, inf or NaN.")
-    source = itertools.repeat(generator or default_generator)
-    values = map(draw, source, *[x._array.ravel().tolist() for x in tensors])
-    return np.fromiter(values, np.float64).reshape(tensors[0].shape)
+    source, count = generator or default_generator, tensors[0].numel()
+    columns = [x._array.ravel().tolist() for x in tensors]
+    with source.reading_ahead(min(count, 4096)) if count > 100 else contextlib.nullcontext():
+        values = np.fromiter(map(draw, itertools.repeat(source), *columns), np.float64)
+    return values.reshape(tensors[0].shape)
 
 
 @public

@@ -1,5 +1,6 @@
 """Rearranging elements. These give views, and each derivative is the opposite rearrangement."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -83,8 +84,12 @@ def _inverse(dims: Shape) -> Shape:
 
 def _resolve(name: str, old: Shape, new: Sequence[Sizes]) -> Shape:
     """The new shape, with a -1 worked out."""
-    sizes, count = integers(name, new), math.prod(old)
-    known = math.prod(sizes)
+    return _fitted(name, old, integers(name, new))
+
+
+@functools.lru_cache(maxsize=1024)
+def _fitted(name: str, old: Shape, sizes: Shape) -> Shape:
+    count, known = math.prod(old), math.prod(sizes)
     if sizes.count(-1) == 1 and known < 0 and count % known == 0 and min(sizes) == -1:
         return tuple([count // -known if size == -1 else size for size in sizes])
     if known != count or (sizes and min(sizes) < 0):

@@ -2,53 +2,59 @@
 
 import importlib
 import sys
-from math import e, inf, nan, pi
+from math import e as e, inf as inf, nan as nan, pi as pi
 from typing import TYPE_CHECKING, Any
 
 from . import methods, names, random, shortcuts, version
-from .core.dtypes import bool_ as _bool
 from .core.dtypes import (
-    dtype,
-    float16,
-    float32,
-    float64,
-    get_default_dtype,
-    int8,
-    int16,
-    int32,
-    int64,
-    set_default_dtype,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
+    bool_ as _bool,
+    dtype as dtype,
+    float16 as float16,
+    float32 as float32,
+    float64 as float64,
+    get_default_dtype as get_default_dtype,
+    int8 as int8,
+    int16 as int16,
+    int32 as int32,
+    int64 as int64,
+    set_default_dtype as set_default_dtype,
+    uint8 as uint8,
+    uint16 as uint16,
+    uint32 as uint32,
+    uint64 as uint64,
 )
 from .core.modes import (
-    enable_grad,
-    inference_mode,
-    is_grad_enabled,
-    is_inference_mode_enabled,
-    no_grad,
-    set_grad_enabled,
+    enable_grad as enable_grad,
+    inference_mode as inference_mode,
+    is_grad_enabled as is_grad_enabled,
+    is_inference_mode_enabled as is_inference_mode_enabled,
+    no_grad as no_grad,
+    set_grad_enabled as set_grad_enabled,
 )
-from .core.promotion import promote_types, result_type
-from .core.tensor import Tensor
-from .devices import device
-from .dtype_info import bfloat16, finfo, iinfo, layout, strided
+from .core.promotion import promote_types as promote_types, result_type as result_type
+from .core.tensor import Tensor as Tensor
+from .devices import device as device
+from .dtype_info import (
+    bfloat16 as bfloat16,
+    finfo as finfo,
+    iinfo as iinfo,
+    layout as layout,
+    strided as strided,
+)
 from .ops import *
-from .ops.arguments import Size
-from .printing import set_printoptions
+from .ops.arguments import Size as Size
+from .printing import set_printoptions as set_printoptions
 from .random import (
-    Generator,
-    default_generator,
-    get_rng_state,
-    initial_seed,
-    manual_seed,
-    seed,
-    set_rng_state,
+    Generator as Generator,
+    default_generator as default_generator,
+    get_rng_state as get_rng_state,
+    initial_seed as initial_seed,
+    manual_seed as manual_seed,
+    seed as seed,
+    set_rng_state as set_rng_state,
 )
 from .settings import *
-from .version import __version__
+from .version import __version__ as __version__
 
 half, float, double = float16, float32, float64
 short, int, long = int16, int32, int64
@@ -62,8 +68,8 @@ _SUBPACKAGES = (
     "backends",
     "cuda",
     "distributions",
-    "linalg",
     "learn",
+    "linalg",
     "mps",
     "nn",
     "optim",
@@ -83,6 +89,35 @@ _DEFINED_IN = {
     "load": "serialization",
     "save": "serialization",
 }
+_DEFINED_IN |= dict.fromkeys(
+    [
+        "adaptive_avg_pool1d",
+        "avg_pool1d",
+        "celu",
+        "channel_shuffle",
+        "conv1d",
+        "conv2d",
+        "conv3d",
+        "conv_transpose1d",
+        "conv_transpose2d",
+        "conv_transpose3d",
+        "group_norm",
+        "hardshrink",
+        "layer_norm",
+        "max_pool1d",
+        "max_pool2d",
+        "max_pool3d",
+        "pixel_shuffle",
+        "pixel_unshuffle",
+        "prelu",
+        "relu_",
+        "rms_norm",
+        "rrelu",
+        "selu",
+        "threshold",
+    ],
+    "nn.functional",
+)
 
 if TYPE_CHECKING:
     from . import (
@@ -92,6 +127,7 @@ if TYPE_CHECKING:
         backends,
         cuda,
         distributions,
+        learn,
         linalg,
         mps,
         nn,
@@ -103,10 +139,13 @@ if TYPE_CHECKING:
         utils,
         xpu,
     )
-    from . import learn as learn
-    from .alias import alias_as_torch
-    from .amp import GradScaler, autocast, is_autocast_enabled
-    from .serialization import load, save
+    from .alias import alias_as_torch as alias_as_torch
+    from .amp import (
+        GradScaler as GradScaler,
+        autocast as autocast,
+        is_autocast_enabled as is_autocast_enabled,
+    )
+    from .serialization import load as load, save as save
 else:
 
     def __getattr__(name: str) -> Any:

@@ -147,7 +147,7 @@ def _accumulate(node: Node, grad: Array) -> None:
         tensor.grad = tensor._grad + _for_user(grad, node)
     else:
         tensor._grad._array += grad
-        tensor._grad._storage.touched_at = now()
+        tensor._grad._storage.written_at = now()
 
 
 def _run_hooks(node: Node, grad: Array) -> Array:

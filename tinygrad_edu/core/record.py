@@ -109,7 +109,7 @@ class OpNode(Node):
             raise spent_error(self.label)
         plan, saved, storages = self.memory
         for storage in storages:
-            if storage.touched_at > self.time:
+            if storage.written_at > self.time or storage.exposed_at > self.time:
                 check_unchanged(plan.op.name, self.time, saved, storages)
         if plan.single_use and not retain_graph:
             self.memory = None

@@ -17,10 +17,9 @@ now = itertools.count(1).__next__
 class Storage:
     """What the engine knows about one block of memory."""
 
-    touched_at = 0  # The last in-place write, or the moment of exposure if that came later.
+    written_at = 0  # The last in-place write.
     rewired_at = 0  # The last in-place write that was recorded in the graph.
     exposed_at = 0  # When NumPy first got hold of it. From then on it can change unnoticed.
-    written_before = 0  # The last write before that.
     saved = False  # Whether a node has ever kept it for backward.
     checksum = 0
     last_copy: "tuple[int, weakref.ref[Any]] | None" = None
@@ -30,8 +29,7 @@ class Storage:
     def expose(self, array: Any) -> None:
         """Note that NumPy is getting `array`. Nodes that saved it earlier use the checksum."""
         if not self.exposed_at:
-            self.written_before = self.touched_at
-            self.touched_at = self.exposed_at = now()
+            self.exposed_at = now()
             if self.saved:
                 self.checksum = checksum(_whole(array))
 
@@ -51,7 +49,7 @@ class Storage:
 
     def changed_since(self, time: int, array: Any) -> bool:
         """Whether `array`, which `keep` returned at `time`, may now hold other values."""
-        if (self.written_before if self.touched_at == self.exposed_at else self.touched_at) > time:
+        if self.written_at > time:
             return True
         if self.exposed_at > time and self.checked_at < _pass_began:  # Once a pass is enough.
             if self.checksum != checksum(_whole(array)):
@@ -75,6 +73,7 @@ def checksum(array: Any) -> int:
 
 def _whole(array: Any) -> Any:
     """The array that `array` is a window on."""
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    return array
+    whole = array
+    while (array := getattr(array, "base", None)) is not None:  # Not every link is an array.
+        whole = array if isinstance(array, np.ndarray) else whole
+    return whole

@@ -21,7 +21,7 @@ def assign(name: str, target: Tensor, value: Tensor, *key: Any) -> Tensor:
     """`target[key] = value`"""
     recorded = check_writable(name, target, value)
     changed = put.apply(value, target, *key)
-    target._storage.touched_at = now()
+    target._storage.written_at = now()
     if recorded:
         rewire(target, changed)
     return target
@@ -40,7 +40,7 @@ def update(
         _check_fits(name, result, target)
         result = result.to(target.dtype)
     put.apply(result.detach(), target.detach(), ...)
-    target._storage.touched_at = now()
+    target._storage.written_at = now()
     if recorded:
         rewire(target, result)
     return target

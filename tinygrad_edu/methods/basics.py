@@ -14,8 +14,7 @@ from ..core.start import backward
 from ..core.tensor import Tensor
 from ..devices import CPU
 from ..dtype_info import bfloat16, strided
-from ..ops import conversion, creation
-from ..ops import in_place as writes
+from ..ops import conversion, creation, in_place as writes
 from ..ops.arguments import Operand, Size, one_dim
 
 
@@ -134,6 +133,12 @@ class Basics:
         return conversion.to(self, "cuda")
 
     # Python, NumPy and copies
+
+    def __dlpack__(self: Any, **options: Any) -> Any:
+        return self.numpy().__dlpack__(**options)
+
+    def __dlpack_device__(self: Any) -> Any:
+        return self._array.__dlpack_device__()
 
     __array_priority__ = 1000  # So that `array * tensor` comes here, and stays in the graph.
     __array__ = conversion.to_array

@@ -146,7 +146,7 @@ class _Keyed(Module):
         del vars(self)[self._kind][key]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(vars(self)[self._kind])
+        yield from vars(self)[self._kind]
 
     def __len__(self) -> int:
         return len(vars(self)[self._kind])

@@ -110,6 +110,8 @@ def _(grad: Array, x: Array, exponent: Number) -> Array:
 
 @op(promote=common, label="PowBackward1")
 def _pow(x: Array, y: Array) -> Array:
+    if x.dtype.kind == "i" and (y < 0).any():  # NumPy refuses. Fractions round to 0.
+        return x ** abs(y) * ((y >= 0) | (abs(x) == 1))
     return x**y
 
 

@@ -8,7 +8,7 @@ from .. import kernels
 from ..core import dtypes
 from ..core.graph import Array
 from ..core.op import labelled, op
-from ..core.promotion import as_operand, common
+from ..core.promotion import as_operand, choosing, common
 from ..core.tensor import Tensor
 from .arguments import Operand, public, require_tensors
 
@@ -143,7 +143,7 @@ def _(grad: Array, mask: Any) -> Array:
     return only_where(grad, mask)
 
 
-@op(promote=common, label="WhereBackward0")
+@op(promote=choosing, label="WhereBackward0")
 def choose(x: Array, y: Array, condition: Any) -> Array:
     return np.where(condition, x, y)
 
@@ -253,7 +253,7 @@ def clamp_max(input: Tensor, max: Operand) -> Tensor:
     return labelled(_at_most(input, max), f"ClampMaxBackward{isinstance(max, Tensor):d}")
 
 
-@op(promote=common)
+@op(promote=choosing)
 def _at_least(x: Array, limit: Array) -> Array:
     return np.maximum(x, limit)
 
@@ -268,7 +268,7 @@ def _(grad: Array, x: Array, limit: Array) -> Array:
     return only_where(grad, x < limit)
 
 
-@op(promote=common)
+@op(promote=choosing)
 def _at_most(x: Array, limit: Array) -> Array:
     return np.minimum(x, limit)
 

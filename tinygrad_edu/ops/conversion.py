@@ -11,6 +11,7 @@ from ..core.primitives import cast
 from ..core.tensor import Tensor, from_numpy, wrap
 from ..devices import require_cpu
 from .creation import construct
+from .memory import keeps_order
 
 
 def requested_dtype(*args: Any, dtype: Any = None, device: Any = None) -> dtypes.dtype | None:
@@ -27,18 +28,27 @@ def requested_dtype(*args: Any, dtype: Any = None, device: Any = None) -> dtypes
 
 
 def to(
-    input: Tensor, *args: Any, non_blocking: bool = False, copy: bool = False, **named: Any
+    input: Tensor,
+    *args: Any,
+    non_blocking: bool = False,
+    copy: bool = False,
+    memory_format: Any = None,
+    **named: Any,
 ) -> Tensor:
     """The tensor in another dtype, or itself if it has that dtype already."""
     dtype = requested_dtype(*args, **named)
+    if memory_format is not None and not keeps_order("to", memory_format):
+        input = input.contiguous()
     if dtype is None or dtype.numpy == input._array.dtype:
         return input.clone() if copy else input
     return cast.apply(input if dtype.is_floating_point else input.detach(), dtype.numpy)
 
 
-def converter(dtype: dtypes.dtype) -> Callable[[Tensor], Tensor]:
-    def convert(input: Tensor) -> Tensor:
-        return input if input._array.dtype is dtype.numpy else to(input, dtype)
+def converter(dtype: dtypes.dtype) -> Callable[..., Tensor]:
+    def convert(input: Tensor, *, memory_format: Any = None) -> Tensor:
+        if input._array.dtype is dtype.numpy and memory_format is None:
+            return input
+        return to(input, dtype, memory_format=memory_format)
 
     convert.__doc__ = f"The tensor as {dtype.name}."
     return convert
@@ -98,6 +108,8 @@ def type_(input: Tensor, dtype: Any = None) -> Any:
         return names.get(input.dtype, str(input.dtype))
     if dtype is Tensor:
         return to(input, dtypes.get_default_dtype())
+    if isinstance(dtype, str) and ".cuda." in dtype:
+        require_cpu("cuda")
     kind = _TYPES.get(dtype, dtype)
     return to(input, dtype=kind.dtype if isinstance(kind, TensorType) else kind)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..core.graph import Leaf
+from ..core.modes import enable_grad
 from ..core.op import labelled
 from ..core.primitives import add_at
 from ..core.promotion import as_operand
@@ -37,7 +38,8 @@ def reshaping_in_place(function: Callable[..., Tensor], label: str) -> Callable[
             return input
         former = wrap(input._array, input.node, input._storage)
         former._view = input._view
-        view = function(former, *args, **options)
+        with enable_grad():  # Under no_grad too, the tensor keeps its history.
+            view = function(former, *args, **options)
         input._array, input._view = view._array, view._view
         input._move_to(labelled(view, label)._node)
         return input
@@ -61,7 +63,7 @@ def add_into(name: str, target: Tensor, value: Tensor, *key: Any) -> Tensor:
     """`assign`, but adding. Where an index repeats, it adds each time."""
     recorded = check_writable(name, target, value)
     changed = add_at.apply(value, target, *key)
-    target._storage.touched_at = now()
+    target._storage.written_at = now()
     if recorded:
         rewire(target, changed)
     return target

@@ -34,7 +34,7 @@ def _accumulate(ufunc: np.ufunc, x: Array, dim: int, backwards: bool = False) ->
 
 @op(promote=common)
 def _cumsum(x: Array, dim: int, backwards: bool) -> Array:
-    return _accumulate(np.add, x, dim, backwards)
+    return _accumulate(np.add, x + x.dtype.type(0), dim, backwards)  # From 0, so -0 becomes 0.
 
 
 @_cumsum.derivative("x")

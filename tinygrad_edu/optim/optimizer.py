@@ -222,5 +222,5 @@ def require_ordinary_step(group: Group) -> None:
 
 def for_writing(tensor: Tensor) -> Array:
     """The tensor's array, which the caller is about to change in place."""
-    tensor._storage.touched_at = now()
+    tensor._storage.written_at = now()
     return tensor._array

@@ -132,6 +132,8 @@ def local_response_norm(
         raise ValueError(
             f"local_response_norm: expected shape (N, C, L, ...), but got {tuple(input.shape)}."
         )
+    if not input.is_floating_point():
+        raise RuntimeError(f"local_response_norm: needs floats, but got {input.dtype}.")
     squares = pad(input * input, [0, 0] * (input.ndim - 2) + [size // 2, (size - 1) // 2])
     total = sum(squares[:, start : start + input.shape[1]] for start in range(size))
     return input / (total / size * alpha + k) ** beta

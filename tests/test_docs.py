@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -43,3 +44,8 @@ def test_importing_loads_only_numpy_and_the_engine():
     loaded = set(subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split())
     assert "numpy" in loaded
     assert not loaded & {"tinygrad_edu.nn", "numpy.random", "torch", "pandas", "matplotlib"}
+
+
+def test_the_list_of_supported_names_is_up_to_date():
+    script = runpy.run_path(str(ROOT / "docs" / "list_supported.py"))
+    assert script["PAGE"].read_text() == script["page"](), "run python docs/list_supported.py"

@@ -89,35 +89,10 @@ _DEFINED_IN = {
     "load": "serialization",
     "save": "serialization",
 }
-_DEFINED_IN |= dict.fromkeys(
-    [
-        "adaptive_avg_pool1d",
-        "avg_pool1d",
-        "celu",
-        "channel_shuffle",
-        "conv1d",
-        "conv2d",
-        "conv3d",
-        "conv_transpose1d",
-        "conv_transpose2d",
-        "conv_transpose3d",
-        "group_norm",
-        "hardshrink",
-        "layer_norm",
-        "max_pool1d",
-        "max_pool2d",
-        "max_pool3d",
-        "pixel_shuffle",
-        "pixel_unshuffle",
-        "prelu",
-        "relu_",
-        "rms_norm",
-        "rrelu",
-        "selu",
-        "threshold",
-    ],
-    "nn.functional",
-)
+_FUNCTIONAL = """adaptive_avg_pool1d avg_pool1d celu channel_shuffle conv1d conv2d conv3d
+    conv_transpose1d conv_transpose2d conv_transpose3d group_norm hardshrink layer_norm max_pool1d
+    max_pool2d max_pool3d pixel_shuffle pixel_unshuffle prelu relu_ rms_norm rrelu selu threshold"""
+_DEFINED_IN |= dict.fromkeys(_FUNCTIONAL.split(), "nn.functional")
 
 if TYPE_CHECKING:
     from . import (

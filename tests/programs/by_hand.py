@@ -1,4 +1,4 @@
-"""A network with no nn: raw tensors, a custom Function, a custom optimizer and second derivatives."""
+"""A network with no nn: raw tensors, a custom Function and optimizer, and second derivatives."""
 
 import torch
 import torch.nn.functional as F

@@ -32,9 +32,8 @@ for step in range(40):
     optimizer.step()
     schedule.step()
     if step % 13 == 0:
-        print(
-            f"{error:.3f} {kl:.3f} {-0.5 * torch.sum(1 + logvar - mu.pow(2) - logvar.exp()) / 64:.3f}"
-        )
+        by_hand = -0.5 * torch.sum(1 + logvar - mu.pow(2) - logvar.exp()) / len(images)
+        print(f"{error:.3f} {kl:.3f} {by_hand:.3f}")
 torch.set_printoptions(precision=2, sci_mode=False)
 with torch.no_grad():
     print(decoder(torch.randn(1, 2)).squeeze())

@@ -7,30 +7,8 @@ import torch.nn as nn
 import torch.nn.functional as F
 
 torch.manual_seed(11)
-words = [
-    "the",
-    "cat",
-    "sat",
-    "on",
-    "the",
-    "mat",
-    "the",
-    "dog",
-    "sat",
-    "on",
-    "the",
-    "rug",
-    "a",
-    "cat",
-    "ate",
-    "a",
-    "fish",
-    "a",
-    "dog",
-    "ate",
-    "a",
-    "bone",
-]
+text = "the cat sat on the mat the dog sat on the rug a cat ate a fish a dog ate a bone"
+words = text.split()
 counts = Counter(words)
 index = {word: i for i, word in enumerate(counts)}
 pairs = torch.LongTensor(

@@ -11,16 +11,17 @@ import numpy as np
 
 from .graph import Leaf
 from .modes import mode
+from .op import Op
 from .primitives import put, snapshot
 from .storage import now
 from .tensor import Tensor
 from .views import lineage
 
 
-def assign(name: str, target: Tensor, value: Tensor, *key: Any) -> Tensor:
-    """`target[key] = value`"""
+def assign(name: str, target: Tensor, value: Tensor, *key: Any, how: Op = put) -> Tensor:
+    """`target[key] = value`, or with `how=add_at`, `target[key] += value`."""
     recorded = check_writable(name, target, value)
-    changed = put.apply(value, target, *key)
+    changed = how.apply(value, target, *key)
     target._storage.written_at = now()
     if recorded:
         rewire(target, changed)

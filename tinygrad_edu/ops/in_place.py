@@ -6,11 +6,10 @@ from typing import Any
 from ..core.graph import Leaf
 from ..core.modes import enable_grad
 from ..core.op import labelled
-from ..core.primitives import add_at
+from ..core.primitives import add_at, put
 from ..core.promotion import as_operand
-from ..core.storage import now
 from ..core.tensor import Tensor, wrap
-from ..core.writes import assign, check_writable, rewire, update
+from ..core.writes import assign, check_writable, update
 from .arguments import Operand
 from .creation import filled
 from .shapes import clone
@@ -59,22 +58,12 @@ def copying(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return on_a_copy
 
 
-def add_into(name: str, target: Tensor, value: Tensor, *key: Any) -> Tensor:
-    """`assign`, but adding. Where an index repeats, it adds each time."""
-    recorded = check_writable(name, target, value)
-    changed = add_at.apply(value, target, *key)
-    target._storage.written_at = now()
-    if recorded:
-        rewire(target, changed)
-    return target
-
-
 def write(
     name: str, target: Tensor, values: Tensor, key: Any, label: str, accumulate: bool = False
 ) -> Tensor:
     """`target[key] = values`, with PyTorch's name for the write. A 0-d target counts as 1-d."""
     before, place = target._node, target if target._array.ndim else target.view(1)
-    (add_into if accumulate else assign)(name, place, values, *key)
+    assign(name, place, values, *key, how=add_at if accumulate else put)
     return target if target._node is before else labelled(target, label)
 
 

@@ -12,11 +12,11 @@ import numpy as np
 from ..core import dtypes
 from ..core.graph import Array, Patch
 from ..core.op import labelled, op
-from ..core.primitives import put, take
+from ..core.primitives import add_at, put, take
 from ..core.tensor import Tensor, from_numpy
 from ..core.writes import assign
 from .creation import tensor
-from .in_place import add_into, one_value
+from .in_place import one_value
 
 Key = tuple[Any, ...]
 
@@ -74,13 +74,13 @@ def setitem(x: Tensor, key: Any, value: Any, accumulate: bool = False) -> None:
         value = one_value("item assignment", x, value)
     while value._array.shape[:1] == (1,):  # Leading 1s may go beyond the dims that are written.
         value = value.squeeze(0)
-    write = add_into if accumulate else assign
+    how = add_at if accumulate else put
     try:
         basic, advanced, _ = _split(x, key)
         if advanced is None:
-            write("item assignment", x, value, *basic)
+            assign("item assignment", x, value, *basic, how=how)
         else:
-            write("item assignment", _narrowed(x, basic), value, *advanced)
+            assign("item assignment", _narrowed(x, basic), value, *advanced, how=how)
     except IndexError as error:
         raise _index_error(x, error) from None
 

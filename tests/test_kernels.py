@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from op_cases import advanced_key, indexable
 
 import tinygrad_edu as T
@@ -51,13 +50,14 @@ def test_sum_to(shape, dims, order):
         np.testing.assert_allclose(kernels.sum_to(x, expected.shape), expected, strict=True)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @given(indexable, st.data())
-def test_add_at(shape, data):
+def test_add_at(dtype, shape, data):
     key = tuple(
         k.numpy() if T.is_tensor(k) else slice(None) for k in advanced_key(data.draw, shape)
     )
-    ours, expected = np.zeros(shape), np.zeros(shape)
-    values = rng.random(ours[key].shape)
+    ours, expected = np.zeros(shape, dtype), np.zeros(shape, dtype)
+    values = rng.random(ours[key].shape, dtype)
     kernels.add_at(ours, key, values)
     np.add.at(expected, key, values)
     np.testing.assert_allclose(ours, expected)
@@ -69,3 +69,9 @@ def test_add_at(shape, data):
 def test_zero_times_nan_is_nan(shapes):
     for a, b in (0.0, np.nan), (np.nan, 0.0):
         assert np.isnan(kernels.product(np.full(shapes[0], a), np.full(shapes[1], b))).all()
+
+
+@pytest.mark.parametrize("index", [2, -3])
+def test_add_at_never_spills_into_another_row(index):
+    with pytest.raises(IndexError, match=f"index {index}"):
+        kernels.add_at(np.zeros((3, 2)), (np.array([1]), np.array([index])), np.ones(1))

@@ -179,10 +179,19 @@ def add_at(target: Array, key: tuple[Any, ...], value: Array) -> None:
     elif not target.flags.c_contiguous:
         np.add.at(target, key, value)
     else:
+        key = tuple(i for k in key for i in (k.nonzero() if _is_mask(k) else [k]))
+        if target.dtype == np.float32 and len(key) < target.ndim and _in_pairs(target, value):
+            # The cost is per element, and one complex addition does two real ones.
+            target, value = target.view(np.complex64), value.view(np.complex64)
         positions = _flat_positions(target.shape, key)
-        np.add.at(
-            target.ravel(), positions.ravel(), np.broadcast_to(value, positions.shape).ravel()
-        )
+        if np.shape(value) != positions.shape:
+            value = np.broadcast_to(value, positions.shape)
+        np.add.at(target.ravel(), positions.ravel(), value.ravel())
+
+
+def _in_pairs(target: Array, value: Array) -> bool:
+    same_rows = np.shape(value)[-1:] == target.shape[-1:] and value.dtype == target.dtype
+    return bool(same_rows and value.size and value.flags.c_contiguous and value.shape[-1] % 2 == 0)
 
 
 def last_writes(shape: tuple[int, ...], key: tuple[Any, ...]) -> Array | None:
@@ -202,14 +211,18 @@ def _may_repeat(key: tuple[Any, ...]) -> bool:
 
 def _flat_positions(shape: tuple[int, ...], key: tuple[Any, ...]) -> Array:
     """`np.arange(size).reshape(shape)[key]` for a key of arrays and whole slices."""
-    key = tuple(i for k in key for i in (k.nonzero() if _is_mask(k) else [k]))
     sizes = [size if _is_whole(key, d) else 1 for d, size in enumerate(shape)]
     offsets, starts, step = np.zeros(sizes, np.intp), np.intp(0), 1
     for d in reversed(range(len(shape))):
         if _is_whole(key, d):
             offsets += (np.arange(shape[d]) * step).reshape(-1, *[1] * (len(shape) - d - 1))
         else:
-            starts = starts + key[d].astype(np.intp) % max(shape[d], 1) * step
+            index = key[d].astype(np.intp, copy=False)
+            low, high = bounds(index) if index.size else (0, -1)
+            if low < -shape[d] or high >= shape[d]:
+                wrong = high if high >= shape[d] else low
+                raise IndexError(f"index {wrong} is out of bounds for dim {d} with size {shape[d]}")
+            starts = starts + (index + shape[d] * (index < 0) if low < 0 else index) * step
         step *= shape[d]
     indexed = [d for d in range(len(key)) if not _is_whole(key, d)]
     # NumPy puts the index arrays' dims where they stood if they are adjacent, and otherwise first.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
@@ -12,7 +11,6 @@ from numpy.typing import NDArray
 
 from . import dtypes
 from .graph import Leaf, Node, RemovableHandle
-from .modes import mode
 from .storage import Storage
 
 if TYPE_CHECKING:
@@ -31,7 +29,7 @@ class Tensor(TensorMethods):
 
     _array: NDArray[Any]
     _node: Node | None  # None unless the tensor requires a gradient.
-    _grad: Tensor | None
+    _grad: Tensor | None  # Where backward adds up a leaf's gradient. Users know it as `.grad`.
     _storage: Storage
     _view: View | None  # How it was taken from another tensor, if it shares that one's memory.
     _leaf: Leaf | None = None  # Kept while the tensor is frozen, so that its hooks survive.
@@ -88,72 +86,9 @@ class Tensor(TensorMethods):
         self.requires_grad = requires_grad
         return self
 
-    @property
-    def grad(self) -> Tensor | None:
-        """The sum of the gradients that backward has computed for this tensor."""
-        if self._grad is None and self._node is not None and self._node.owner is None:
-            warnings.warn(
-                ".grad is None because this tensor is not a leaf, and backward keeps only the "
-                "leaves' gradients. Call retain_grad() on it before backward.",
-                stacklevel=2,
-            )
-        return self._grad
-
-    @grad.setter
-    def grad(self, grad: Tensor | None) -> None:
-        if grad is not None and grad is not self._grad:
-            self._check_fits_as_grad(grad, ".grad")
-            grad = self._unshared(grad)
-        self._grad = grad
-
-    def _unshared(self, grad: Tensor) -> Tensor:
-        """`grad`, or a copy of it if adding to it might change another tensor's `.grad`."""
-        owners = [x for ref in grad._storage.grad_of if (x := ref()) is not None and x is not self]
-        others = [x for x in owners if x._grad is not None and x._grad._storage is grad._storage]
-        if grad._storage.exposed_at or any(
-            np.shares_memory(raw(x._grad), grad._array) for x in others
-        ):
-            grad, others = grad.clone(), []
-        grad._storage.grad_of = tuple(map(weakref.ref, [self, *others]))
-        return grad
-
-    @property
-    def data(self) -> Tensor:
-        """The same memory, outside the graph. Assigning to it swaps the tensor's memory."""
-        return self.detach()
-
-    @data.setter
-    def data(self, new: Tensor) -> None:
-        if not isinstance(new, Tensor):
-            raise TypeError(f".data must be a tensor, not {type(new).__name__}. Use tensor(...).")
-        if new._array is self._array:  # As after `w.data -= step`.
-            return
-        tracked, resized = self.requires_grad, new._array.shape != self._array.shape
-        if tracked and (not new.dtype.is_floating_point or (resized and not self.is_leaf)):
-            raise RuntimeError(
-                f".data: {new.dtype} values of shape {new._array.shape} cannot take this tensor's "
-                "place in the graph. Make a new tensor instead."
-            )
-        for ref in self._storage.grad_of:  # As in `p.grad.data = q.grad.data`.
-            if (owner := ref()) is not None and owner._grad is self:
-                new = owner._unshared(new)
-        self._array, self._storage, self._view = new._array, new._storage, None
-        self._grad = None if resized or self._grad is None else self._grad.to(new.dtype)
-        self.requires_grad = tracked
-
     def detach(self) -> Tensor:
         """The same memory, outside the graph: no gradient flows back through the result."""
         return wrap(self._array, None, self._storage)
-
-    def numpy(self, *, force: bool = False) -> NDArray[Any]:
-        """The values as a NumPy array that shares this tensor's memory."""
-        if self.requires_grad and mode.recording and not force:
-            raise RuntimeError(
-                "numpy: this tensor requires grad, and NumPy cannot record what is done with it. "
-                "Use tensor.detach().numpy()."
-            )
-        self._storage.expose(self._array)
-        return self._array.view()
 
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
         """Call `hook(grad)` when this tensor's gradient is complete. It may return another."""
@@ -184,9 +119,6 @@ class Tensor(TensorMethods):
                 f"{what} must match its tensor, which is {self.dtype} of shape "
                 f"{self._array.shape}, but it is {grad.dtype} of shape {grad._array.shape}."
             )
-
-    def _clear_grad(self, set_to_none: bool) -> None:
-        self._grad = None if set_to_none or self._grad is None else self._grad.detach_().zero_()
 
     def _move_to(self, node: Node | None) -> None:
         """Take a new place in the graph, after an in-place write. `retain_grad` moves along."""

@@ -70,6 +70,9 @@ def check_writable(name: str, target: Tensor, *sources: Any) -> bool:
         )
     if not mode.recording or target._array.dtype.kind != "f":
         return False
+    cut = target._view is not None and target._view.cut
+    if not (cut or any([isinstance(x, Tensor) and x.node for x in (target, *sources)])):
+        return False
     steps = lineage(target)
     root = steps[-1][2] if steps else target
     if type(root._node) is Leaf:
@@ -79,7 +82,7 @@ def check_writable(name: str, target: Tensor, *sources: Any) -> bool:
             "inside `with no_grad():`. Otherwise change a clone()."
         )
     recorded = any(isinstance(x, Tensor) and x.requires_grad for x in (root, *sources))
-    if recorded and steps and steps[0][1].cut:
+    if recorded and cut:
         raise RuntimeError(
             f"{name}: this view was taken under no_grad, so a change to it cannot be recorded. "
             "Take the view and change it on the same side of the no_grad block."

@@ -8,9 +8,10 @@ from ..core.tensor import Tensor
 from .arranging import Arranging
 from .basics import Basics
 from .maths import Maths
+from .sharing import Sharing
 
 
-class TensorMethods(Basics, Maths, Arranging):
+class TensorMethods(Basics, Sharing, Maths, Arranging):
     """Everything that can follow `tensor.`, apart from the graph's own attributes."""
 
 

@@ -9,7 +9,7 @@ from ..core.graph import Array, Patch
 from ..core.op import op
 from ..core.primitives import cast
 from ..core.tensor import raw
-from ..kernels import bounds
+from ..kernels import add_at, bounds
 from .compare import only_where
 
 
@@ -54,23 +54,13 @@ def _(
 def add_rows(rows: Array, index: Any, count: int) -> Array:
     """A table of `count` rows, in which row i is the sum of `rows[index == i]`."""
     table = np.zeros((count, rows.shape[-1]), rows.dtype)
-    _add_at_rows(table, index, np.ascontiguousarray(rows))
+    add_at(table, (index,), np.ascontiguousarray(rows))
     return table
 
 
 @add_rows.derivative("rows")
 def _(grad: Array, index: Any) -> Array:
     return embedding(grad, index, None, False)
-
-
-def _add_at_rows(table: Array, index: Array, rows: Array) -> None:
-    """`np.add.at(table, index, rows)`, which is fast only with one flat index."""
-    if table.dtype == np.float32 and table.size and table.shape[1] % 2 == 0:
-        # Its cost is per element, and one complex addition does two real ones.
-        table, rows = table.view(np.complex64), rows.view(np.complex64)
-    width = table.shape[1]
-    positions = index.astype(np.intp).reshape(-1, 1) * width + np.arange(width)
-    np.add.at(table.ravel(), positions.ravel(), rows.ravel())
 
 
 @op()

@@ -40,7 +40,7 @@ def test_elementwise_kernels_and_reductions(rows, columns, transposed):
     np.testing.assert_array_equal(
         kernels.reduce(np.maximum, x, (1,), True), x.max(1, keepdims=True)
     )
-    np.testing.assert_allclose(kernels.sum_of_squares(x), (x * x).sum())
+    np.testing.assert_allclose(kernels.inner(x, x), (x * x).sum())
 
 
 @given(st.permutations([1, 2, 5, 1100]), st.sets(st.integers(0, 3)), st.permutations(range(4)))

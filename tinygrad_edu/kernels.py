@@ -16,6 +16,7 @@ Array: TypeAlias = Any  # A NumPy array, or the NumPy scalar that stands for a 0
 # a tenth of the time. NumPy keeps that setting in a context variable.
 QUIET = contextvars.Context()
 QUIET.run(np.seterr, all="ignore")
+[(ERROR_STATE, IGNORE_ERRORS)] = QUIET.items()  # To set it in the caller's own context instead.
 
 # glibc returns big freed blocks to the system, so each training step would fault its pages in
 # again. Freeing one larger block (never touched, so it costs nothing) raises that threshold.
@@ -117,17 +118,18 @@ def bounds(x: Array) -> tuple[float, float]:
     return x.item(x.argmin()), x.item(x.argmax())
 
 
-def sum_of_squares(x: Array) -> Any:
-    """`(x * x).sum()`. BLAS is quicker, but over many elements it is less exact."""
-    return np.vdot(x, x) if x.size <= _BLOCK else np.add.reduce(x * x, None)
+def inner(a: Array, b: Array) -> Array:
+    """`(a * b).sum()` for one shape. BLAS is quicker, but over many elements it is less exact."""
+    return a.ravel().dot(b.ravel()) if a.size <= _BLOCK else np.add.reduce(a * b, None)
 
 
 def product(a: Array, b: Array) -> Array:
     """`a @ b` for matrices or stacks of them."""
     # `dot` starts sooner and is good at outer products. But it clears its result first, and takes
     # a single element for a scalar, with 0 * NaN = 0.
-    matrices = a.ndim == 2 == b.ndim and a.size > 1 and b.size > 1
-    if matrices and (len(a) * b.shape[1] <= 2 * _BLOCK or len(b) == 1):
+    if a.ndim == 2 == b.ndim and (
+        len(a) * b.shape[1] <= _BLOCK if len(b) > 1 else a.size > 1 < b.size
+    ):
         return a.dot(b)
     return np.matmul(a, b, order="C")
 

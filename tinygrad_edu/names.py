@@ -12,6 +12,9 @@ from typing import Any
 
 ROOT = "tinygrad_edu"
 
+# These are not PyTorch's, and a module with a `__getattr__` is slower to read.
+_INTERNAL = ("core", "kernels", "methods", "ops", "watching")
+
 # For each package, the inner modules that PyTorch has in it.
 INNER_PATHS = {
     "amp": "autocast_mode grad_scaler",
@@ -99,5 +102,5 @@ def watch(root: ModuleType) -> None:
     """Publish the modules that have loaded so far, and from now on each one as it loads."""
     root.__class__ = _Package
     for name, value in list(vars(root).items()):
-        if isinstance(value, ModuleType) and name not in ("core", "methods", "ops"):
+        if isinstance(value, ModuleType) and name not in _INTERNAL:
             setattr(root, name, value)

@@ -22,7 +22,8 @@ import numpy as np
 from .core.modes import mode
 from .core.op import Op, observers
 from .core.record import OpNode, Plan, roles
-from .core.tensor import Tensor, wrap
+from .core.storage import Storage, now
+from .core.tensor import Tensor
 from .core.views import View
 from .kernels import QUIET
 from .watching import origins_wanted, user_origin
@@ -74,35 +75,33 @@ class Unroller:
     def _case(self, args: tuple[Any, ...], given: str) -> str:
         op, names = self.op, [f"a{i}" for i in range(len(args))]
         tensors = [name for name, role in zip(names, given, strict=True) if role != "-"]
-        guards = [self._guard(i, arg) for i, arg in enumerate(args)]
+        guards = [f"isinstance({x}, Tensor)" for x in tensors]
         guards += [f"({x}._view is None or {x}._view.is_fresh({x}))" for x in tensors]
-        steps = []
-        if op.undo is not None:
-            steps.append("result._storage, result._view = a0._storage, View(op, args)")
+        steps = [] if op.undo is None else ["result._view = View(op, args)"]
         if "g" in given:
-            guards += [
-                f"a{i}._node is {'not ' * (r == 'g')}None" for i, r in enumerate(given) if r != "-"
-            ]
+            wanted = {"g": "is not None", "t": "is None"}
+            guards += [f"a{i}._node {wanted[r]}" for i, r in enumerate(given) if r != "-"]
             guards.append("mode.recording")
-            steps.append(f"result._node = {self._node(op.plan(given), names)}")
-            steps.append("if origins_wanted: result._node.origin = user_origin()")
+            steps.append(self._node(op.plan(given), names))
         elif op.rules:
             untracked = " and ".join(f"{x}._node is None" for x in tensors) or "True"
             guards.append(f"({untracked} or not mode.recording)")
+        guards += filter(None, [self._type_guard(i, arg) for i, arg in enumerate(args)])
         return _CASE.format(
             count=len(args),
             names=_tuple(names),
+            storage="Storage()" if op.undo is None else "a0._storage",
             guards=" and ".join(guards),
             values=", ".join(f"{x}._array" if x in tensors else x for x in names),
             steps=("\n" + 12 * " ").join(steps),
         )
 
-    def _guard(self, i: int, arg: Any) -> str:
-        converted = self.op.promote is not None and i < self.op.operands
-        if isinstance(arg, Tensor):
-            dtype = f" and a{i}._array.dtype is {self._name(arg._array.dtype)}"
-            return f"isinstance(a{i}, Tensor)" + dtype * converted
-        return f"type(a{i}) is {self._name(type(arg))}"
+    def _type_guard(self, i: int, arg: Any) -> str | None:
+        if not isinstance(arg, Tensor):
+            return f"type(a{i}) is {self._name(type(arg))}"
+        if self.op.promote is not None and i < self.op.operands:
+            return f"a{i}._array.dtype is {self._name(arg._array.dtype)}"
+        return None
 
     def _node(self, plan: Plan, names: list[str]) -> str:
         plan.on_arrays = _unrolled_derivatives(plan)
@@ -115,7 +114,7 @@ class Unroller:
         memory = (
             f"{self._name(plan)}, {_tuple(saved)}, {_tuple([f'{x}._storage' for x in tensors])}"
         )
-        return f"OpNode({self.op.label!r}, array, {edges}, ({memory}))"
+        return _NODE.format(label=self.op.label, edges=edges, memory=memory)
 
 
 _APPLY = """
@@ -135,16 +134,25 @@ _CASE = """
                 return op.run(*args)  # It fails too, and explains why.
             if type(array) is not ndarray:
                 array = asarray(array)
-            result = wrap(array)
+            result = new(Tensor)
+            result._array, result._storage = array, {storage}
+            result._node = result._grad = result._view = None
             {steps}
             return result
 """
 
+_NODE = """result._node = node = new(OpNode)
+            node.label, node.edges, node.memory = {label!r}, {edges}, ({memory})
+            node.shape, node.dtype, node.time = array.shape, array.dtype, now()
+            node.hooks = node.owner = None
+            node.origin = user_origin() if origins_wanted else None"""
+
 _NAMES: dict[str, Any] = {
-    x.__name__: x for x in (Tensor, OpNode, View, wrap, np.ndarray, np.asarray)
+    x.__name__: x for x in (Tensor, OpNode, View, Storage, np.ndarray, np.asarray)
 }
 _NAMES |= {"mode": mode, "observers": observers, "quiet": QUIET.copy}
 _NAMES |= {"origins_wanted": origins_wanted, "user_origin": user_origin}
+_NAMES |= {"new": object.__new__, "now": now}
 
 
 def _unrolled_derivatives(plan: Plan) -> Callable[..., Any]:

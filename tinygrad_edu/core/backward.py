@@ -21,6 +21,7 @@ from heapq import heappop, heappush
 import numpy as np
 from numpy import ndarray
 
+from ..kernels import ERROR_STATE, IGNORE_ERRORS
 from ..watching import watchers
 from .graph import Array, Leaf, Node, Patch, leading_to
 from .modes import mode
@@ -31,7 +32,6 @@ from .tensor import Tensor, raw, wrap
 _accumulating = threading.RLock()  # Threads may share a parameter.
 
 
-@np.errstate(all="ignore")  # Overflow gives inf and 0/0 gives NaN, quietly.
 def propagate(
     arrivals: Sequence[tuple[Node, Array]],
     retain_graph: bool,
@@ -51,6 +51,7 @@ def propagate(
     pending: dict[Node, Array] = {}
     queue: list[tuple[int, Node]] = []
     was_recording, mode.recording = mode.recording, create_graph
+    was_warning = ERROR_STATE.set(IGNORE_ERRORS)  # Overflow gives inf and 0/0 NaN, quietly.
     try:
         while True:
             for node, grad in arrivals:
@@ -73,7 +74,7 @@ def propagate(
                 with _accumulating:
                     _accumulate(node, grad)
             if found is not None and node in targets:  # type: ignore[operator]
-                found[node] = _for_user(grad, node)
+                found[node] = _for_user(grad)
             if on_the_way is None or node in on_the_way:
                 memory = node.memory if watchers else None
                 arrivals = node.backward(grad, needed, retain_graph, create_graph)
@@ -82,6 +83,7 @@ def propagate(
                         watcher.after_node(node, memory, grad, arrivals)
     finally:
         mode.recording = was_recording
+        ERROR_STATE.reset(was_warning)
 
 
 def _finish(leaves: dict[Node, Array], found: dict[Node, Tensor] | None) -> None:
@@ -90,7 +92,7 @@ def _finish(leaves: dict[Node, Array], found: dict[Node, Tensor] | None) -> None
         if node.hooks:
             leaves[node] = _run_hooks(node, leaves[node])
     if found is not None:
-        return found.update((node, _for_user(grad, node)) for node, grad in leaves.items())
+        return found.update((node, _for_user(grad)) for node, grad in leaves.items())
     with _accumulating:
         for node, grad in leaves.items():
             _accumulate(node, grad)
@@ -116,15 +118,8 @@ def _add(total: Array, grad: Array, node: Node) -> Array:
     return total
 
 
-def _for_user(grad: Array, node: Node) -> Tensor:
+def _for_user(grad: Array) -> Tensor:
     """The gradient as a tensor with memory of its own."""
-    if (
-        type(node) is Leaf
-        and type(grad) is ndarray
-        and grad.base is None
-        and grad.flags.c_contiguous
-    ):
-        return wrap(grad)  # A rule made it, and it goes no further.
     if not isinstance(grad, Tensor):
         return wrap(np.array(grad, order="C"))
     return copy(grad, "C") if grad.is_leaf else owned(grad)
@@ -139,19 +134,21 @@ def _accumulate(node: Node, grad: Array) -> None:
                 f"{tensor._array.shape}. Compute the loss again after assigning to .data."
             )
     elif tensor._grad is None:
-        tensor._grad = _for_user(grad, node)
-        tensor._grad._storage.grad_of = (node.owner,)
+        # A leaf's gradient goes no further, so if the engine owns it, it needs no copy.
+        ours = type(node) is Leaf and type(grad) is ndarray and grad.base is None
+        tensor._grad = first = wrap(grad) if ours and grad.flags.c_contiguous else _for_user(grad)
+        first._storage.grad_of = (node.owner,)
     elif (
         mode.recording or tensor._grad._node is not None or not tensor._grad._array.flags.writeable
     ):
-        tensor.grad = tensor._grad + _for_user(grad, node)
+        tensor.grad = tensor._grad + _for_user(grad)
     else:
         tensor._grad._array += grad
         tensor._grad._storage.written_at = now()
 
 
 def _run_hooks(node: Node, grad: Array) -> Array:
-    tensor = _for_user(grad, node)
+    tensor = _for_user(grad)
     for hook in list(node.hooks.values()):  # type: ignore[union-attr]
         result = hook(tensor)
         if result is not None:

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.graph import Array
 from ..core.op import op
 from ..core.promotion import floating, matching
-from ..kernels import bounds, sum_of_squares
+from ..kernels import bounds, inner
 from .activations import hardtanh
 from .compare import maximum
 from .elementwise import log, sigmoid
@@ -39,7 +39,7 @@ def mse_loss(x: Array, target: Array, reduction: str) -> Array:
     error = x - target
     if reduction == "none":
         return error * error
-    return sum_of_squares(error) / (error.size if reduction == "mean" else 1)
+    return inner(error, error) / (error.size if reduction == "mean" else 1)
 
 
 @mse_loss.derivative("x")
@@ -94,7 +94,9 @@ def binary_cross_entropy(p: Array, target: Array, reduction: str) -> Array:
             raise ValueError
         if low < math.exp(LOG_FLOOR) or high == 1:
             yes, no = np.maximum(yes, LOG_FLOOR), np.maximum(no, LOG_FLOOR)
-    return _reduce((target - 1.0) * no - target * yes, reduction)
+    if reduction == "none":
+        return (target - 1.0) * no - target * yes
+    return (inner(target - 1.0, no) - inner(target, yes)) / (p.size if reduction == "mean" else 1)
 
 
 @binary_cross_entropy.derivative("p")

@@ -49,11 +49,7 @@ class SGD(Optimizer):
             raise ValueError("nesterov=True needs a momentum above 0, and no dampening.")
 
     def _update(self, group: Group) -> None:
-        maximize, momentum, decay = (
-            group["maximize"],
-            group["momentum"],
-            float(group["weight_decay"]),
-        )
+        maximize, momentum, decay = group["maximize"], group["momentum"], group["weight_decay"]
         lr = None
         for param in group["params"]:
             if param._grad is None:
@@ -62,7 +58,7 @@ class SGD(Optimizer):
             if maximize:
                 grad = -grad
             if decay:
-                grad = grad + decay * value
+                grad = grad + float(decay) * value
             if momentum:
                 grad = self._with_momentum(param, grad, group)
             if lr is None or lr.dtype is not grad.dtype:  # NumPy is slow to convert a float.

@@ -118,7 +118,7 @@ def _record(
     results: tuple[Any, ...],
 ) -> tuple[Any, ...]:
     """Put a call in the graph: one node for the call, and one for each of its outputs."""
-    call = _Call(function, ctx, nodes, results)
+    call = CallNode(function, ctx, nodes, results)
     outputs, places = list(results), {id(x): node for x, node in zip(inputs, nodes, strict=True)}
     numbers = {}
     for i, result in enumerate(results):
@@ -153,12 +153,12 @@ class _Gradients(dict[int, Array]):
         return self
 
 
-class _Output(Node):
+class OutputNode(Node):
     """One output of a call. It labels its gradient with its number and passes it on."""
 
     __slots__ = ("number",)
 
-    def __init__(self, call: "_Call", number: int) -> None:
+    def __init__(self, call: "CallNode", number: int) -> None:
         super().__init__(call.label, _Gradients, [call], ())
         self.number, self.origin = number, call.origin
         self.shape, self.dtype = call.outputs[number]
@@ -171,7 +171,7 @@ class _Output(Node):
         return self.edges[0].next_functions
 
 
-class _Call(Node):
+class CallNode(Node):
     """The record of one `Function.apply`."""
 
     __slots__ = ("function", "inputs", "nodes", "outputs", "saved", "saved_at", "stashed")
@@ -185,17 +185,17 @@ class _Call(Node):
     ) -> None:
         super().__init__(f"{function.__name__}Backward", _Gradients, [n for n in nodes if n], ctx)
         self.function, self.origin = function, user_origin()
-        self.nodes: dict[int, weakref.ref[_Output]] = {}
+        self.nodes: dict[int, weakref.ref[OutputNode]] = {}
         self.inputs = [node is not None for node in nodes]
         self.outputs: list[Any] = [
             (x._array.shape, x._array.dtype) if isinstance(x, Tensor) else None for x in results
         ]
 
-    def output(self, number: int) -> _Output:
+    def output(self, number: int) -> OutputNode:
         """An output's node. It points to this call, so the call holds it only weakly."""
         node = self.nodes[number]() if number in self.nodes else None
         if node is None:
-            node = _Output(self, number)
+            node = OutputNode(self, number)
             self.nodes[number] = weakref.ref(node)
         return node
 

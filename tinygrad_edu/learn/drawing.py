@@ -1,137 +1,163 @@
-"""`draw`: a picture of the graph, laid out by Graphviz."""
+"""`draw`: a picture of the graph, with its ops, shapes, small values and gradients."""
 
-import html
+import math
 import os
-import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..autograd.function import _Call
+import numpy as np
+
+from ..autograd.function import CallNode
 from ..core.graph import Leaf, Node
 from ..core.tensor import Tensor
-from .graphs import Graph, Names, op_name, plan_of
+from . import dot
+from .folding import Box, Boxes
+from .graphs import MOST_INPUTS, Constant, Graph, Names, inputs_of, op_name
 from .replay import replay
-from .text import SMALL, brief, extra, number
+from .text import SMALL, brief, counted, printable
+from .values import values_of
 
-MOST_NODES = 150
-_OP, _LEAF, _CONSTANT, _OUTPUT, _GRADIENT = "#f4f1ea", "#d9e8f7", "#ffffff", "#dcefd9", "#b3261e"
+_MOST_SIDEWAYS = 6  # A graph with no more ops than this runs from left to right.
 
 
 class Picture:
     """A drawn graph. It shows itself in a notebook, and prints as a list in a terminal."""
 
-    def __init__(self, graph: Graph, gradients: dict[Node, Any]) -> None:
-        self._ids = {node: f"node{i}" for i, node in enumerate(graph.nodes)}
-        self._dot: list[str] = []
-        self._text: list[str] = []
-        for node in reversed(graph.nodes):
-            self._add(graph, node, gradients.get(node))
-        self._text += graph.notes
-        note = "<br/>".join(map(_escaped, graph.notes))
-        self.dot = "\n".join(
-            [
-                "digraph graph_ {",
-                f"graph [fontname=Helvetica, ranksep=0.3, nodesep=0.25, pad=0.15, label=<{note or ' '}>]",
-                'node [fontname=Helvetica, fontsize=11, shape=box, color="#666666", margin="0.15,0.06"]',
-                'edge [color="#666666", arrowsize=0.7]',
-                *self._dot,
-                "}",
-            ]
-        )
-
-    def _add(self, graph: Graph, node: Node, gradient: Any) -> None:
-        name, leaf = graph.name(node), type(node) is Leaf
-        title = name if leaf or name.startswith(op_name(node)) else f"{name} = {op_name(node)}"
-        facts = [] if isinstance(node, _Call) else _facts(node.shape, graph.values.get(node))
-        shown = [] if gradient is None else [f"grad {brief(gradient)}"]
-        colour = _LEAF if leaf else _OUTPUT if node is graph.root else _OP
-        self._box(
-            self._ids[node], title, facts, shown, colour, "filled" if leaf else "filled,rounded"
-        )
-        sources = [graph.name(edge) for edge in node.edges if edge in self._ids]
-        self._dot += [f"{self._ids[x]} -> {self._ids[node]}" for x in node.edges if x in self._ids]
-        for i, (label, details) in enumerate(_constants(graph, node)):
-            self._box(f"{self._ids[node]}_{i}", label, details, [], _CONSTANT, "filled,dashed")
-            self._dot.append(f"{self._ids[node]}_{i} -> {self._ids[node]} [style=dashed]")
-            sources.append(label)
-        if any(edge not in self._ids for edge in node.edges):
-            self._dot.append(f'{self._ids[node]}_cut [label="...", shape=plaintext]')
-            self._dot.append(f"{self._ids[node]}_cut -> {self._ids[node]} [style=dotted]")
-            sources.append("...")
-        call = "" if leaf else f" = {op_name(node)}({', '.join(sources)})"
-        self._text.append("   ".join([name + call, *facts, *shown]))
-
-    def _box(
-        self, id: str, title: str, facts: list[str], grads: list[str], fill: str, style: str
-    ) -> None:
-        rows = [f"<b>{_escaped(title)}</b>", *map(_escaped, facts)]
-        rows += [f'<font color="{_GRADIENT}">{_escaped(row)}</font>' for row in grads]
-        cells = "".join(f"<tr><td>{row}</td></tr>" for row in rows)
-        label = f'<<table border="0" cellspacing="0" cellpadding="1">{cells}</table>>'
-        self._dot.append(f'{id} [id="{id}", label={label}, fillcolor="{fill}", style="{style}"]')
-
-    def _render(self, format: str, *options: str) -> bytes:
-        graph = extra("pygraphviz").AGraph(string=self.dot)
-        graph.graph_attr.update(option.split("=") for option in options)
-        return bytes(graph.draw(format=format, prog="dot"))
+    def __init__(self, dot: str, listing: str) -> None:
+        self.dot, self._listing = dot, listing
 
     @property
     def svg(self) -> str:
         """The picture as an `<svg>` element."""
-        document = self._render("svg").decode()
+        document = dot.render(self.dot, "svg").decode()
         return document[document.index("<svg") :]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the picture as .svg or .png, or its Graphviz source as .dot."""
         kind = Path(path).suffix.lower()
-        if kind not in (".svg", ".png", ".dot"):
+        if kind == ".png":
+            Path(path).write_bytes(dot.render(self.dot, "png"))
+        elif kind in (".svg", ".dot"):
+            Path(path).write_text(self.svg if kind == ".svg" else self.dot, "utf-8")
+        else:
             raise ValueError(f"save: the file's name must end in .svg, .png or .dot: {path}")
-        text = self.dot if kind == ".dot" else self.svg if kind == ".svg" else None
-        Path(path).write_bytes(text.encode() if text else self._render("png", "dpi=120"))
 
-    def _repr_svg_(self) -> str:
-        return self.svg
+    def _repr_svg_(self) -> str | None:
+        try:
+            return self.svg
+        except ImportError:
+            return None  # The notebook then shows the list.
 
     def __repr__(self) -> str:
-        return "\n".join(self._text)
+        return self._listing
 
 
-def _escaped(text: str) -> str:
-    """Text that Graphviz will show as it is, in lines of a sensible length."""
-    printable = "".join(c if c.isprintable() else " " for c in text)
-    lines = textwrap.wrap(printable, 44, max_lines=4, placeholder=" ...") or ["&nbsp;"]
-    # Even in an HTML label, Graphviz would read \N as the node's name.
-    return "<br/>".join(html.escape(line).replace("\\", "\\\\") for line in lines)
+class Sketch:
+    """Writes each box twice: as Graphviz statements, and as a line of the list."""
+
+    def __init__(self, graph: Graph, boxes: Boxes, gradients: dict[Node, Any]) -> None:
+        self.graph, self.boxes, self.gradients = graph, boxes, gradients
+        self.values = values_of(graph)
+        self.ids = {box: f"box{i}" for i, box in enumerate(boxes.members)}
+        self.statements: list[str] = []
+        self.lines: list[str] = []
+        for box in reversed(boxes.members):
+            if isinstance(box, Node):
+                self._add_node(box)
+            else:
+                self._add_module(box)
+
+    def picture(self, notes: list[str], sideways: bool) -> Picture:
+        notes = self.boxes.notes + notes
+        source = dot.document(self.statements, notes, sideways)
+        return Picture(source, "\n".join(self.lines + notes))
+
+    def _add_node(self, node: Node) -> None:
+        graph, value, gradient = self.graph, self.values.get(node), self.gradients.get(node)
+        facts = [] if isinstance(node, CallNode) else _shape(node.shape, value)
+        held = self._held_gradient(node)
+        style = "leaf" if type(node) is Leaf else "output" if node is graph.root else "op"
+        title = graph.title(node)
+        self.statements.append(dot.box(self.ids[node], style, title, facts + held, value, gradient))
+        call = f" = {op_name(node)}({self._connect(node)})"
+        facts += [] if value is None or value.size > SMALL else [brief(value)]
+        facts += [] if gradient is None else [f"grad {brief(gradient)}"]
+        self.lines.append("   ".join([graph.name(node) + call * (style != "leaf"), *facts, *held]))
+
+    def _held_gradient(self, node: Node) -> list[str]:
+        """A warning if `.grad` holds something other than this graph's gradient."""
+        tensor, gradient = self.graph.tensors.get(node), self.gradients.get(node)
+        if tensor is None or tensor._grad is None or gradient is None:
+            return []
+        held = tensor._grad._array
+        same = held.shape == gradient.shape and np.allclose(held, gradient, 1e-3, equal_nan=True)
+        return [] if same or not held.any() else [f".grad now holds {brief(held)}"]
+
+    def _add_module(self, path: tuple[str, ...]) -> None:
+        nodes = self.boxes.members[path]
+        leaves = [node for node in nodes if type(node) is Leaf]
+        size = sum(math.prod(leaf.shape) for leaf in leaves)
+        facts = [f"{counted(len(nodes) - len(leaves), 'op')}, to shape {nodes[0].shape}"]
+        facts.append(counted(size, "parameter"))
+        found = [self.gradients[leaf].ravel() for leaf in leaves if leaf in self.gradients]
+        gradient = np.concatenate(found) if found else None
+        name = self._name(path)
+        self.statements.append(dot.box(self.ids[path], "module", name, facts, None, gradient))
+        call = f"{name} = module({self._connect(path)})"
+        facts += [] if gradient is None else [f"grad {brief(gradient)}"]
+        self.lines.append("   ".join([call, *facts]))
+
+    def _name(self, box: Box) -> str:
+        return self.graph.name(box) if isinstance(box, Node) else ".".join(box) or self.graph.model
+
+    def _connect(self, box: Box) -> str:
+        """Draw the arrows into a box, and list where they come from."""
+        target, names = self.ids[box], []
+        sources: Sequence[Box | Constant] = self.boxes.sources[box]
+        if isinstance(box, Node) and len(inputs_of(box)) <= MOST_INPUTS:
+            sources = self.graph.arguments(box)
+        for i, source in enumerate(sources):
+            if isinstance(source, Constant):
+                names.append(self._add_constant(f"{target}_{i}", source, target))
+            elif (source := self.boxes.of(source)) in self.ids:
+                self.statements.append(f"{self.ids[source]} -> {target}")
+                names.append(self._name(source))
+        if any(source not in self.ids for source in self.boxes.sources[box]):
+            self.statements.append(dot.box(f"{target}_cut", "cut", "..."))
+            self.statements.append(f"{target}_cut -> {target} [style=dotted]")
+            names.append("...")
+        return ", ".join(names)
+
+    def _add_constant(self, id: str, constant: Constant, target: str) -> str:
+        name, value = constant
+        facts = [] if value is None else _shape(value.shape, value)
+        self.statements.append(dot.box(id, "constant", name, facts, value))
+        self.statements.append(f"{id} -> {target} [style=dashed]")
+        return name
 
 
-def _facts(shape: tuple[int, ...], value: Any) -> list[str]:
-    facts = [f"shape {shape}"] if shape or value is None else []
-    return facts if value is None or value.size > SMALL else [*facts, brief(value)]
+def _shape(shape: tuple[int, ...], value: Any) -> list[str]:
+    return [f"shape {shape}"] if shape or value is None else []
 
 
-def _constants(graph: Graph, node: Node) -> list[tuple[str, list[str]]]:
-    """The op's inputs that need no gradient, as far as it saved them."""
-    plan = plan_of(node)
-    if plan is None:
-        return []
-    saved, found = plan.named(node.memory[1]), []
-    for at, role in enumerate(plan.given[:8]):
-        name = plan.name_at(at)
-        value = saved.get(name)
-        if role == "t" and value is not None:
-            found.append((graph.constants.get(id(value), name), _facts(value.shape, value)))
-        elif isinstance(value, (int, float)) and (at < plan.op.operands or name == "exponent"):
-            found.append((number(value), []))
-        elif role != "g" and at < plan.op.operands:
-            found.append(("constant", []))
-    return found
-
-
-def gradients_of(graph: Graph) -> dict[Node, Any]:
-    """What backward would compute, if it can still run; otherwise what it left in `.grad`."""
-    if not (graph.root.shape or any(node.spent for node in graph.nodes) or graph.beyond):
-        return {v.node: v.arriving["grad"] for v in replay(graph) if not isinstance(v.node, _Call)}
-    return {node: x._grad._array for node, x in graph.tensors.items() if x._grad is not None}
+def _gradients(graph: Graph, boxes: Boxes) -> tuple[dict[Node, Any], list[str]]:
+    """What backward would compute if it can still run, or else what is in `.grad`; and notes."""
+    held = {node: x._grad._array for node, x in graph.tensors.items() if x._grad is not None}
+    if graph.spent:
+        return held, ["backward has freed the rest. Draw before it to see every gradient."]
+    if math.prod(graph.root.shape) != 1 or graph.cut:
+        return held, []
+    gradients = {}
+    try:
+        for visit in replay(graph, 0):
+            node = visit.node
+            if (node in boxes.members or type(node) is Leaf) and not isinstance(node, CallNode):
+                gradients[node] = np.array(visit.arriving["grad"])
+    except Exception as error:  # A graph that backward fails on is worth seeing all the more.
+        return held, [printable(f"backward would fail: {error}")]
+    hooked = any(node.hooks for node in graph.nodes)
+    return gradients, ["Hooks were not run, and might change these gradients."] * hooked
 
 
 def draw(output: Tensor, names: Names = None) -> Picture:
@@ -139,5 +165,7 @@ def draw(output: Tensor, names: Names = None) -> Picture:
 
     `names` is a module, or a dict from label to tensor. Without it, your variables' names are used.
     """
-    graph = Graph("draw", output, names, MOST_NODES)
-    return Picture(graph, gradients_of(graph))
+    graph = Graph("draw", output, names)
+    boxes = Boxes(graph)
+    gradients, notes = _gradients(graph, boxes)
+    return Sketch(graph, boxes, gradients).picture(notes, len(graph.ops) <= _MOST_SIDEWAYS)

@@ -7,16 +7,21 @@ import string
 from importlib import resources
 from pathlib import Path
 
-import numpy as np
-
-from ..autograd.function import _Call, _Output
-from ..core.graph import Leaf
+from ..autograd.function import OutputNode
+from ..core.graph import Leaf, Node
 from ..core.tensor import Tensor
 from ..watching import describe
-from .drawing import MOST_NODES, Picture
-from .graphs import Graph, Names, op_name
+from .drawing import Sketch
+from .folding import Boxes
+from .graphs import MOST_INPUTS, MOST_OPS, Graph, Names, call_of, inputs_of, op_name, plan_of
 from .replay import Flow, Visit, replay
-from .text import SMALL, brief
+from .text import counted, printable, shown
+
+MOST_STEPS = 400  # Of ops, and again of leaves.
+
+# These rules sum over the copies themselves, where others leave it to the engine.
+_SUMMING = {("linear", "bias"), ("convolve", "bias"), ("convolve_transposed", "bias")}
+_SUMMING |= {("rescale", "scale"), ("rescale_and_shift", "scale")}
 
 
 @dataclasses.dataclass
@@ -25,7 +30,8 @@ class Step:
 
     title: str
     lines: list[str]
-    visit: Visit
+    box: str  # The id of its box in the picture, or "" if that was cut.
+    targets: list[str]  # Those of the boxes that it sends gradients to.
 
     def __str__(self) -> str:
         return "\n".join([self.title, *(f"  {line}" for line in self.lines)])
@@ -35,14 +41,17 @@ class Explanation:
     """Prints as text, steps back and forth in a notebook, and can be saved as a page that does."""
 
     def __init__(self, graph: Graph) -> None:
-        visits = replay(graph)
-        self.notes = graph.notes
+        sketch = Sketch(graph, Boxes(graph), {})
+        self._picture = sketch.picture([], sideways=False)
         self.steps: list[Step] = []
-        for visit in visits:
-            if not isinstance(visit.node, _Output):
-                title = f"Step {len(self.steps) + 1}: {_title(graph, visit)}"
-                self.steps.append(Step(title, _lines(graph, visit), visit))
-        self._picture = Picture(graph, {})
+        self.notes = _notes(graph)
+        told = {*graph.ops[:MOST_STEPS], *graph.leaves[:MOST_STEPS]}
+        for visit in replay(graph, MOST_STEPS):
+            if visit.node in told:
+                title = f"Step {len(self.steps) + 1}: {_title(graph, visit.node)}"
+                nodes = [visit.node, *inputs_of(visit.node)[:MOST_INPUTS]]
+                box, *targets = (sketch.ids.get(sketch.boxes.of(node), "") for node in nodes)
+                self.steps.append(Step(title, _lines(graph, visit), box, targets))
 
     def __repr__(self) -> str:
         return "\n\n".join([*map(str, self.steps), *self.notes])
@@ -50,18 +59,12 @@ class Explanation:
     @property
     def html(self) -> str:
         """One self-contained page."""
-        ids, sections = self._picture._ids, []
-        for step in self.steps:
-            targets = " ".join(ids[flow.to] for flow in step.visit.flows if flow.to in ids)
-            text = html.escape("\n".join(step.lines))
-            sections.append(
-                f'<section data-node="{ids[step.visit.node]}" data-to="{targets}" hidden>'
-                f"<h2>{html.escape(step.title)}</h2><pre>{text}</pre></section>"
-            )
-        template = (resources.files(__package__) / "page.html").read_text("utf-8")
-        notes = html.escape(" ".join(self.notes))
-        parts = dict(picture=self._picture.svg, steps="\n".join(sections), notes=notes)
-        return string.Template(template).substitute(parts)
+        template = (resources.files("tinygrad_edu.learn") / "page.html").read_text("utf-8")
+        return string.Template(template).substitute(
+            picture=self._picture.svg,
+            steps="\n".join(map(_section, self.steps)),
+            notes=html.escape(" ".join(self.notes)),
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page as .html, or the text as .txt."""
@@ -70,51 +73,92 @@ class Explanation:
             raise ValueError(f"save: the file's name must end in .html or .txt: {path}")
         Path(path).write_text(self.html if kind == ".html" else f"{self}\n", "utf-8")
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
+        try:
+            page = html.escape(self.html)
+        except ImportError:
+            return None  # The notebook then shows the text.
         style = "width: 100%; height: 560px; border: 1px solid #ccc"
-        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
 
-def _title(graph: Graph, visit: Visit) -> str:
-    name, op = graph.name(visit.node), op_name(visit.node)
-    if type(visit.node) is Leaf:
-        return f"{name}, a leaf"
-    return name if name.startswith(op) else f"{name} = {op}"
+def _section(step: Step) -> str:
+    text = "".join(f"<span>{html.escape(line)}\n</span>" for line in step.lines)
+    return (
+        f'<section data-box="{step.box}" data-to="{" ".join(step.targets)}" hidden>'
+        f"<h2>{html.escape(step.title)}</h2><pre>{text}</pre></section>"
+    )
 
 
-def _shown(array: object) -> str:
-    shape = np.shape(array)  # type: ignore[call-overload]
-    return brief(array) if np.prod(shape) <= SMALL else f"shape {shape}, {brief(array)}"
+def _notes(graph: Graph) -> list[str]:
+    notes = []
+    if len(graph.ops) > MOST_STEPS:
+        total = f"{'over ' * graph.cut}{len(graph.ops):,}"
+        notes.append(f"The steps are cut: only the first {MOST_STEPS} of {total} ops are told.")
+    if len(graph.leaves) > MOST_STEPS:
+        notes.append(
+            f"The steps are cut: only {MOST_STEPS} of {len(graph.leaves):,} leaves are told."
+        )
+    if any(node.origin is None for node in graph.ops[:MOST_STEPS]):
+        notes.append(
+            "Some lines are unknown, because those ops ran before `learn` was imported. Compute "
+            "the loss again to see them."
+        )
+    return notes
+
+
+def _title(graph: Graph, node: Node) -> str:
+    return f"{graph.name(node)}, a leaf" if type(node) is Leaf else graph.title(node)
 
 
 def _lines(graph: Graph, visit: Visit) -> list[str]:
     node = visit.node
     hook = ["A hook here is not run, and might change the gradient."] if node.hooks else []
     if type(node) is Leaf:
-        return [*hook, f"backward adds this to its .grad: {_shown(visit.arriving['grad'])}"]
-    lines = [f"at {describe(node.origin)}"] if node.origin else []
+        return [f"{_fate(graph, node)}: {shown(visit.arriving['grad'])}", *hook]
+    lines = [f"at {printable(describe(node.origin))}"] if node.origin else []
     start = "   (the output's derivative by itself)" if node is graph.root else ""
-    lines += [f"arriving: {name} = {_shown(g)}{start}" for name, g in visit.arriving.items()]
-    lines += [f"saved:    {name} = {_shown(x)}" for name, x in visit.saved.items()]
+    lines += [f"arriving: {name} = {shown(g)}{start}" for name, g in visit.arriving.items()]
+    lines += [f"saved:    {printable(name)} = {shown(x)}" for name, x in visit.saved.items()]
     for flow in visit.flows:
-        lines += _flow_lines(graph.name(flow.to), flow)
-    if isinstance(node, _Call) and not visit.flows:
-        lines.append("Its backward returned None, so no gradient leaves.")
-    return lines + hook
+        lines += _flow_lines(graph, node, flow)
+    return lines + _other_inputs(graph, visit) + visit.meanings + hook
 
 
-def _flow_lines(name: str, flow: Flow) -> list[str]:
+def _fate(graph: Graph, leaf: Node) -> str:
+    if graph.cut:
+        return f"only a part of its gradient, that from the last {MOST_OPS:,} ops"
+    if leaf not in graph.tensors:
+        return "its tensor is gone or frozen, so backward drops this"
+    return "backward adds this to its .grad"
+
+
+def _flow_lines(graph: Graph, node: Node, flow: Flow) -> list[str]:
+    name, plan = graph.name(flow.to), plan_of(node)
     role = "" if name == flow.argument else f" (its {flow.argument})"
-    lines = [f"to {name}{role}: {flow.formula}"]
-    if flow.summed_from is not None:
-        lines.append(
-            f"    {name} was broadcast from {flow.to.shape} to {flow.summed_from}, "
-            "so this is summed over the copies"
-        )
-    lines.append(f"    leaving: {_shown(flow.gradient)}")
+    lines = [f"to {name}{role}: {printable(flow.formula)}"]
+    if call_of(node) and "<values" in flow.formula:
+        lines.append(f"    <values> were made in {op_name(node)}.backward without tensor ops")
+    broadcast = f"    {name} was broadcast from {flow.to.shape} to"
+    if flow.shape != flow.to.shape:
+        lines.append(f"{broadcast} {flow.shape}, so this is summed over the copies")
+    elif plan and (plan.op.name, flow.argument) in _SUMMING and flow.shape != node.shape:
+        lines.append(f"{broadcast} {node.shape}, which is why the copies are summed")
+    lines.append(f"    leaving: {shown(flow.gradient)}")
     if flow.paths > 1:
-        lines.append(f"    {flow.paths} paths into {name} add up to {_shown(flow.total)}")
+        lines.append(f"    {flow.paths} paths into {name} add up to {shown(flow.total)}")
     return lines
+
+
+def _other_inputs(graph: Graph, visit: Visit) -> list[str]:
+    """About the inputs that no flow goes to."""
+    node, inputs = visit.node, inputs_of(visit.node)
+    if isinstance(node, OutputNode) and not call_of(node):
+        return [f"to {graph.name(inputs[0])}: this is its grad{node.number}"]
+    if len(inputs) > MOST_INPUTS:
+        return [f"and so on, for {counted(len(inputs) - len(visit.flows), 'more input')}"]
+    reached = {flow.to for flow in visit.flows}
+    return [f"to {graph.name(x)}: None, so nothing leaves" for x in inputs if x not in reached]
 
 
 def explain(loss: Tensor, names: Names = None) -> Explanation:
@@ -122,13 +166,13 @@ def explain(loss: Tensor, names: Names = None) -> Explanation:
 
     `names` is a module, or a dict from label to tensor. Without it, your variables' names are used.
     """
-    graph = Graph("explain", loss, names, MOST_NODES)
+    graph = Graph("explain", loss, names)
     if loss.numel() != 1:
         raise RuntimeError(
             f"explain: backward starts from one number, but this has shape {tuple(loss.shape)}. "
             "Reduce it with sum() or mean()."
         )
-    if any(node.spent for node in graph.nodes):
+    if graph.spent:
         raise RuntimeError(
             "explain: backward has already run and freed this graph's values. Call explain before "
             "backward, compute the loss again, or use backward(retain_graph=True)."

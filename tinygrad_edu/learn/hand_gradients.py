@@ -10,21 +10,17 @@ from typing import Any
 import numpy as np
 
 from .. import kernels
-from ..autograd import grad
-from ..core.graph import topological_order
-from ..core.modes import enable_grad, no_grad
 from ..core.tensor import Tensor, raw
-from ..ops import tensor
-from ..random import get_rng_state, set_rng_state
 from .text import number
-
-TOLERANCE = 1e-3  # Relative to the element, plus a tenth of it relative to the largest.
-MOST_NUDGES = 20_000
+from .true_gradients import TOLERANCE, Loss, Truth
 
 
 @dataclasses.dataclass
 class Verdict:
-    """On one gradient. `kind` is ok, factor, sign, transpose, missing-sum, shape, element or missing."""
+    """On one gradient. `expected` is the true one.
+
+    `kind` is ok, factor, sign, transpose, missing-sum, shape, element or missing.
+    """
 
     kind: str
     message: str
@@ -59,74 +55,57 @@ def check_gradients(
 
     Both are dicts from name to array or tensor. `fn` may be written with tensors or with NumPy.
     """
+    _check_arguments(params, gradients)
+    with np.errstate(all="ignore"):
+        loss = Loss(fn, params)
+        found, shapes = loss.by_autograd()
+        truths = {name: loss.truth(name, found.get(name)) for name in params}
+        batch = _batch_size([*shapes, *_data_shapes(fn, depth=3)], loss.point)
+        report = GradientReport()
+        for name, truth in truths.items():
+            given = gradients.get(name)
+            rounding = _rounding(loss, truths, params[name], given)
+            report[name] = _judge(given, truth, rounding, batch)
+            report[name].message += _remark(report[name], truth)
+        return report
+
+
+def _check_arguments(params: Any, gradients: Any) -> None:
+    if not (isinstance(params, Mapping) and isinstance(gradients, Mapping)):
+        raise TypeError(
+            'check_gradients: params and gradients must be dicts, as in {"W": W} and {"W": dW}.'
+        )
     if not params or gradients.keys() - params.keys():
         raise ValueError(
             f"check_gradients: the gradients {list(gradients)} must be named after the parameters "
             f"{list(params)}."
         )
-    arrays = {name: np.array(raw(value)) for name, value in params.items()}
-    stream = get_rng_state()
-
-    def loss(values: Mapping[str, Any]) -> Any:
-        try:
-            return fn(**values)
-        finally:
-            set_rng_state(stream)  # Each call sees the same dropout, and the user's stream stays.
-
-    with np.errstate(all="ignore"):
-        truth, shapes = _by_autograd(loss, arrays) or _by_nudging(loss, arrays)
-        batch = _batch_size([*shapes, *_data_shapes(fn)], arrays)
-        return GradientReport({n: _judge(gradients.get(n), truth[n], batch) for n in arrays})
 
 
-@enable_grad()
-def _by_autograd(loss: Callable[..., Any], arrays: dict[str, Any]) -> Any:
-    """The gradients and the shapes in the graph, or None if `fn` does not stay within tensors."""
-    for dtype in np.float64, np.float32:  # Its data may be either.
-        leaves = {n: tensor(x.astype(dtype), requires_grad=True) for n, x in arrays.items()}
-        with contextlib.suppress(Exception):  # A real fault comes up again with plain arrays.
-            value = loss(leaves)
-            shapes = [node.shape for node in topological_order([value._node]) if node.edges]
-            found = grad(value, list(leaves.values()), materialize_grads=True)
-            return {n: g.double()._array for n, g in zip(leaves, found, strict=True)}, shapes
-    return None
+def _rounding(loss: Loss, truths: dict[str, Truth], *arrays: Any) -> float:
+    """What rounding may leave of a gradient whose terms cancel."""
+    dtypes = [np.asarray(raw(x)).dtype for x in arrays]
+    epsilon = max([loss.epsilon, *(float(np.finfo(x).eps) for x in dtypes if x.kind == "f")])
+    sizes = [np.abs(truth.gradient).max(initial=0) for truth in truths.values()]
+    return 2 * epsilon * float(np.nanmax([*sizes, min(abs(loss.value), 1), 0]))
 
 
-@no_grad()
-def _by_nudging(loss: Callable[..., Any], arrays: dict[str, Any]) -> Any:
-    values = {name: x.astype(np.float64) for name, x in arrays.items()}
-    try:
-        shape = np.shape(raw(loss(values)))
-    except Exception:
-        loss(
-            {name: tensor(x) for name, x in arrays.items()}
-        )  # If it is meant for tensors, its own error.
-        raise
-    if np.prod(shape) != 1:
-        raise ValueError(f"check_gradients: fn must return one number, not shape {shape}.")
-    if sum(x.size for x in values.values()) > MOST_NUDGES:
-        raise ValueError(
-            f"check_gradients: a NumPy function is checked by nudging each element, and more than "
-            f"{MOST_NUDGES:,} would take too long. Use smaller layers, or write fn with tensors."
-        )
-    truth = {name: np.zeros(x.shape) for name, x in values.items()}
-    for name, x in values.items():
-        for index in np.ndindex(x.shape):
-            middle, sides = x[index], []
-            for nudge in 1e-6, -1e-6:
-                x[index] = middle + nudge
-                sides.append(np.asarray(raw(loss(values))).item())
-            x[index], truth[name][index] = middle, (sides[0] - sides[1]) / 2e-6
-    return truth, []
-
-
-def _data_shapes(fn: Callable[..., Any]) -> list[tuple[int, ...]]:
-    """The shapes of the arrays that `fn` reads from around it."""
+def _data_shapes(fn: Any, depth: int) -> list[tuple[int, ...]]:
+    """The shapes of the arrays that `fn`, or a function that it calls, reads from around it."""
     reached = [*getattr(fn, "args", ()), *getattr(fn, "keywords", {}).values()]  # Of a partial.
+    reached += [
+        getattr(fn, "func", None),
+        *getattr(getattr(fn, "__self__", None), "__dict__", {}).values(),
+    ]
     if inspect.isfunction(fn):
-        around = inspect.getclosurevars(fn)
-        reached += [*around.nonlocals.values(), *around.globals.values(), *(fn.__defaults__ or ())]
-    return [tuple(x.shape) for x in reached if isinstance(x, (np.ndarray, Tensor))]
+        with contextlib.suppress(ValueError):  # A variable has no value yet.
+            around = inspect.getclosurevars(fn)
+            reached += [*around.nonlocals.values(), *around.globals.values()]
+        reached += fn.__defaults__ or ()
+    shapes = [tuple(x.shape) for x in reached if isinstance(x, (np.ndarray, Tensor))]
+    for inner in filter(inspect.isfunction, reached if depth else ()):
+        shapes += _data_shapes(inner, depth - 1)
+    return shapes
 
 
 def _batch_size(shapes: list[tuple[int, ...]], params: dict[str, Any]) -> int | None:
@@ -137,24 +116,45 @@ def _batch_size(shapes: list[tuple[int, ...]], params: dict[str, Any]) -> int | 
     return next((size for size, _ in Counter(sizes or rows).most_common(1)), None)
 
 
-def _judge(given: Any, truth: Any, batch: int | None) -> Verdict:
+def _judge(given: Any, truth: Truth, rounding: float, batch: int | None) -> Verdict:
+    expected = truth.gradient
     if given is None:
-        return Verdict("missing", "no gradient was given.", truth)
+        return Verdict("missing", "no gradient was given.", expected)
+    if not np.isfinite(expected).all():
+        return Verdict("element", "the true gradient is NaN or infinite here. Check fn.", expected)
     given = np.asarray(raw(given), np.float64)
-    if not np.isfinite(truth).all():
-        return Verdict("element", "the true gradient is NaN or infinite here. Check fn.", truth)
-    readings = list(_readings(given, truth.shape))
-    for exact in True, False:
-        for kind, slip, values in readings:
-            factor = 1.0 if _close(values, truth) else None if exact else _factor(values, truth)
-            if factor == 1:
-                return Verdict(kind, slip or "correct.", truth)
-            if factor is not None:
-                kind = kind if slip else "sign" if factor == -1 else "factor"
-                return Verdict(kind, f"{slip} {_scale(factor, batch)}".strip(), truth)
-    if not readings or readings[0][0] != "ok":
-        return Verdict("shape", f"has shape {given.shape}, but should have {truth.shape}.", truth)
-    return Verdict("element", _worst(readings[0][2], truth), truth)
+    readings = list(_readings(given, expected.shape))
+    # Strictly at first, so that a tiny gradient's slip is not put down to rounding.
+    for doubt in truth.doubt, truth.doubt + rounding:
+        if found := _slip(readings, expected, doubt, batch):
+            return Verdict(*found, expected)
+    if readings and readings[0][0] == "ok":
+        return Verdict("element", _worst(readings[0][2], expected), expected)
+    if readings:
+        kind, slip, values = readings[0]
+        return Verdict(kind, f"{slip} Even then it {_worst(values, expected)}", expected)
+    return Verdict("shape", f"has shape {given.shape}, but should have {expected.shape}.", expected)
+
+
+def _slip(readings: list[Any], truth: Any, doubt: Any, batch: int | None) -> tuple[str, str] | None:
+    """The kind and the message of the simplest reading that fits."""
+    for kind, slip, values in readings:
+        if _close(values, truth, doubt):
+            return kind, slip or "correct."
+    for kind, slip, values in readings:
+        if factor := _factor(values, truth, doubt):
+            if slip:
+                return kind, f"{slip} It also {_scale(factor, batch)}"
+            return "sign" if factor == -1 else "factor", _scale(factor, batch)
+    return None
+
+
+def _remark(verdict: Verdict, truth: Truth) -> str:
+    if truth.detached:
+        return " (Autograd gets something else: fn detaches a part, or has a wrong backward.)"
+    if verdict.kind == "element" and not truth.gradient.any():
+        return " Here the loss does not depend on it at all. Does fn use its argument?"
+    return ""
 
 
 def _readings(given: Any, shape: tuple[int, ...]) -> Iterator[tuple[str, str, Any]]:
@@ -168,33 +168,33 @@ def _readings(given: Any, shape: tuple[int, ...]) -> Iterator[tuple[str, str, An
             summed = given.sum(dim)
             if summed.squeeze().shape == tuple(n for n in shape if n != 1):
                 slip = f"lacks a sum over dim {dim}: it has shape {given.shape}, not {shape}."
-                yield (
-                    "missing-sum",
-                    f"{slip} Each use of a parameter adds to its gradient.",
-                    summed.reshape(shape),
-                )
+                why = "Each use of a parameter adds to its gradient."
+                yield "missing-sum", f"{slip} {why}", summed.reshape(shape)
         with contextlib.suppress(ValueError):
             if np.broadcast_shapes(shape, given.shape) == given.shape:
                 slip = f"lacks a sum, from shape {given.shape} down to {shape}."
                 yield "missing-sum", slip, np.asarray(kernels.sum_to(given, shape))
 
 
-def _close(values: Any, truth: Any) -> bool:
-    floor = TOLERANCE / 10 * np.abs(truth).max(initial=0) + 1e-9
-    return bool(np.allclose(values, truth, rtol=TOLERANCE, atol=floor))
+def _close(values: Any, truth: Any, doubt: Any) -> bool:
+    allowed = TOLERANCE * (np.abs(truth) + np.abs(truth).max(initial=0) / 10) + doubt
+    return bool((np.abs(values - truth) <= allowed).all())
 
 
-def _factor(values: Any, truth: Any) -> float | None:
+def _factor(values: Any, truth: Any, doubt: Any) -> float | None:
     """The constant that turns `truth` into `values`, if there is one."""
-    factor = float((values * truth).sum() / (truth * truth).sum())
-    if not (np.isfinite(factor) and factor and _close(values / factor, truth)):
+    sure = np.abs(truth) > 10 * doubt  # Zeros and kinks say nothing about a factor.
+    if not sure.any():
         return None
-    large = max(abs(factor), 1 / abs(factor))
-    if abs(large / round(large) - 1) < TOLERANCE:
-        return float(np.sign(factor)) * (round(large) if abs(factor) >= 1 else 1 / round(large))
-    return (
-        factor if np.count_nonzero(truth) > 1 else None
-    )  # Any one number is a multiple of another.
+    unit = truth[sure] / np.abs(truth[sure]).max()  # Squares of tiny numbers would underflow.
+    factor = float((values[sure] * unit).sum() / (truth[sure] * unit).sum())
+    if not (np.isfinite(factor) and factor):
+        return None
+    whole = round(factor) if abs(factor) >= 1 else 1 / round(1 / factor)
+    if 1e-5 < abs(whole) < 1e5 and _close(values / whole, truth, doubt):
+        return whole
+    # Any one number is a multiple of another.
+    return factor if sure.sum() > 1 and _close(values / factor, truth, doubt) else None
 
 
 def _scale(factor: float, batch: int | None) -> str:

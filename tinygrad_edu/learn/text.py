@@ -22,6 +22,17 @@ def brief(array: Any) -> str:
     return f"[{', '.join(map(brief, array))}]" if array.ndim else number(array[()])
 
 
+def shown(array: Any) -> str:
+    """`brief`, with the shape wherever the values do not show it."""
+    shape = np.shape(array)
+    return brief(array) if 0 < np.size(array) <= SMALL else f"shape {shape}, {brief(array)}"
+
+
+def printable(text: str) -> str:
+    """A user's text, with escapes in place of characters that would not show as themselves."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -33,6 +44,6 @@ def extra(module: str) -> Any:
     except ImportError as error:
         library = module.partition(".")[0]
         raise ImportError(
-            f'This picture needs {library}. Run `pip install {library}`, or `pip install ".[learn]"` '
-            "in your clone."
+            f"This picture needs {library}. Run `pip install {library}`, or "
+            '`pip install ".[learn]"` in your clone.'
         ) from error

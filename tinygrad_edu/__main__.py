@@ -2,6 +2,7 @@
 
 import argparse
 import builtins
+import contextlib
 import os
 import sys
 from importlib.machinery import SourceFileLoader
@@ -14,20 +15,40 @@ from .names import ROOT, lacking
 def main(words: list[str]) -> None:
     parser = argparse.ArgumentParser(
         prog="python -m tinygrad_edu",
-        usage="%(prog)s [-h] script.py [args ...]",
+        usage="%(prog)s [-h] [--diagnose] script.py [args ...]",
         description="Run a PyTorch script, with `import torch` giving tinygrad_edu.",
         epilog="Everything after the script's name is passed on to the script.",
     )
     parser.add_argument("script", metavar="script.py", help="the program to run")
+    parser.add_argument(
+        "--diagnose", action="store_true", help="watch its training, and report mistakes on stderr"
+    )
     end = next((i + 1 for i, word in enumerate(words) if not word.startswith("-")), len(words))
-    script = parser.parse_args(words[:end]).script
+    options = parser.parse_args(words[:end])
+    script = options.script
     try:
         with open(script, "rb") as file:
             source = file.read()
     except OSError as error:
         parser.exit(2, f"tinygrad_edu: cannot open {script!r}: {error.strerror}\n")
     alias_as_torch()
-    run(source, [script, *words[end:]])
+    (run_diagnosed if options.diagnose else run)(source, [script, *words[end:]])
+
+
+def run_diagnosed(source: bytes, argv: list[str]) -> None:
+    """`run`, and then print what `learn.diagnose` found, however the script ends."""
+    from .learn import diagnose
+
+    stderr = sys.stderr  # The script may replace it.
+    with diagnose() as diagnosis:
+        try:
+            run(source, argv)
+        finally:
+            text = f"\n{diagnosis}"
+            with contextlib.suppress(OSError, ValueError, AttributeError):  # Or close its output.
+                sys.stdout.flush()  # So that the report comes last.
+            with contextlib.suppress(OSError, ValueError):
+                print(text, file=stderr)
 
 
 def run(source: bytes, argv: list[str]) -> None:

@@ -209,7 +209,7 @@ def never_masked():
 
 def bad_function(function, *values):
     x = leaf(*values)
-    function.apply(x).sum().backward()
+    function.apply(x).view(1, -1).sum().backward()
 
 
 @pytest.mark.parametrize(

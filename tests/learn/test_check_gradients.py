@@ -134,6 +134,28 @@ def test_either_slope_at_a_kink_is_right():
         assert report["w"].kind == kind
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_kinks_within_a_float32_step_are_no_slip(seed):
+    tg.manual_seed(seed)
+    x, y = tg.randn(64, 3), tg.randint(8, (64,))
+    params = {"w": tg.randn(3, 8).requires_grad_(), "b": tg.zeros(8).requires_grad_()}
+
+    def loss(w, b):
+        return F.cross_entropy((x @ w * 0.3 + b).relu(), y)
+
+    loss(**params).backward()
+    gradients = {"w": params["w"].grad * 64, "b": params["b"].grad}
+    unfollowed = check_gradients(lambda **given: loss(**given).item(), params, gradients)
+    assert kinds(unfollowed) == {"w": "factor", "b": "ok"}
+    report = check_gradients(loss, params, gradients)
+    assert "64 is the batch size" in str(report["w"]) and str(report["b"]) == "correct."
+
+
+def test_a_tiny_parameter_near_the_edge_of_its_domain():
+    w = np.array([1e-7, 2.0])
+    assert check_gradients(lambda w: np.log(w).sum(), {"w": w}, {"w": 1 / w}).ok
+
+
 def test_gradients_that_cancel_to_zero():
     params, gradients = tutorial(0, np.float32)
     zeros = {name: 0 * x for name, x in params.items()}

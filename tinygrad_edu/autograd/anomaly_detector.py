@@ -52,6 +52,8 @@ class Detector(Watcher):
             self.stepping = None
             return self._after_write(args[0], args[1])
         self._check_step()
+        if op.undo and isinstance(args[0]._node, OutputNode) and (birth := self._birth_of(args[0])):
+            self.births[result._storage] = birth  # A view no longer shows which Function made it.
         if op.undo or not result.is_floating_point():
             return
         inputs = _named(op, args)

@@ -26,7 +26,7 @@ STYLES = {
 def document(statements: list[str], notes: list[str], sideways: bool) -> str:
     layout = f"rankdir={'LR' if sideways else 'TB'}, ranksep=0.25, nodesep=0.18, pad=0.1"
     if len(statements) > 200:  # Polishing many long edges could take minutes.
-        layout += ", nslimit=2, mclimit=0.2, splines=line"
+        layout += ", nslimit=2, mclimit=0.2"
     caption = f", label=<{'<br/>'.join(_escaped(x, 70) for x in notes)}>" if notes else ""
     lines = [
         f"graph [fontname=Helvetica, fontsize=11, {layout}{caption}]",

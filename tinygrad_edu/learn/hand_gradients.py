@@ -152,6 +152,9 @@ def _slip(readings: list[Any], truth: Any, doubt: Any, batch: int | None) -> tup
 def _remark(verdict: Verdict, truth: Truth) -> str:
     if truth.detached:
         return " (Autograd gets something else: fn detaches a part, or has a wrong backward.)"
+    doubt = np.max(truth.doubt, initial=0)
+    if verdict.ok and doubt > np.abs(truth.gradient).max(initial=0) / 10:
+        return f" (Nudging can tell it only to within {doubt:.1g}.)"
     if verdict.kind == "element" and not truth.gradient.any():
         return " Here the loss does not depend on it at all. Does fn use its argument?"
     return ""

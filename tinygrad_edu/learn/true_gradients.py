@@ -27,6 +27,21 @@ class Truth(NamedTuple):
     detached: bool = False  # Whether autograd gets something else.
 
 
+class _Estimate(NamedTuple):
+    """A slope, with what the curve's bend and the loss's rounding may have put it off by."""
+
+    slope: float
+    bend: float
+    rounding: float
+
+    @property
+    def doubt(self) -> float:
+        return self.bend + self.rounding
+
+    def allows(self, slope: float) -> bool:
+        return not abs(slope - self.slope) > 3 * self.doubt + 10 * TOLERANCE * abs(self.slope)
+
+
 class Loss:
     """`fn`, called with the kind of arguments that it works on, in float64 if it allows."""
 
@@ -37,10 +52,10 @@ class Loss:
         self.value = self.at(self.point)
         # Somewhere inside, `fn` may round to float32 whatever it is given.
         nearby = self.at({name: x * 1.001 + 1e-4 for name, x in self.point.items()})
-        coarse = self.dtype is np.float32 or (
+        self.coarse = self.dtype is np.float32 or (
             nearby != self.value and float(np.float32(nearby)) == nearby
         )
-        self.epsilon = float(np.finfo(np.float32 if coarse else np.float64).eps)
+        self.epsilon = float(np.finfo(np.float32 if self.coarse else np.float64).eps)
 
     def _settle(self, given_tensors: bool) -> None:
         errors = []
@@ -101,35 +116,38 @@ class Loss:
 
     def _bears_out(self, name: str, gradient: Any) -> bool:
         spread = np.linspace(0, gradient.size - 1, min(gradient.size, 24)).astype(int)
-        for i in {*spread, *np.argsort(-np.abs(gradient))[:8]}:
-            slope, doubt = self._slope(name, i)
-            if math.isfinite(slope) and not abs(
-                slope - gradient[i]
-            ) <= 4 * doubt + 10 * TOLERANCE * abs(slope):
-                return False
-        return True
+        sample = {*spread, *np.argsort(-np.abs(gradient))[:8]}
+        # Kinks within one step can pass for a smooth curve, so a smaller step gets a say too.
+        return all(
+            any(self._nudge(name, i, scale).allows(gradient[i]) for scale in (1, 0.2))
+            for i in sample
+        )
 
     def _slope(self, name: str, index: int) -> tuple[float, float]:
         """One element's slope and its doubt, from whichever size of step tells most."""
-        step = self.epsilon ** (1 / 3) * max(abs(self.point[name].flat[index]), 1)
-        best = math.nan, math.inf
-        for scale in 1, 30, 1e-2, 1e-5:
-            slope, doubt = self._differences(name, index, step * scale)
-            if doubt < best[1]:
-                best = slope, doubt
-            if doubt <= TOLERANCE / 10 * abs(slope) or (scale > 1 and best[0] == 0):
-                break
-        return best
+        best = self._nudge(name, index, 1)
+        if self.coarse and math.isfinite(best.slope):
+            # A float32 step is long enough to hide kinks, which a shorter one shows up.
+            short = self._nudge(name, index, 0.1)
+            return best.slope, best.doubt + 2 * abs(best.slope - short.slope) + short.bend
+        for scale in [30] if best.bend <= best.rounding else [0.1, 1e-3, 1e-5]:
+            if best.doubt > TOLERANCE / 10 * abs(best.slope) > 0 or not best.bend < math.inf:
+                other = self._nudge(name, index, scale)
+                best = best if best.doubt <= other.doubt else other
+        return best.slope, best.doubt
 
-    def _differences(self, name: str, index: int, step: float) -> tuple[float, float]:
-        nudged, losses = self.point[name].copy(), []
+    def _nudge(self, name: str, index: int, scale: float) -> _Estimate:
+        nudged, middle, losses = self.point[name].copy(), self.point[name].flat[index], []
+        step = scale * self.epsilon ** (1 / 3) * max(abs(middle), 1)
         for times in -2, -1, 1, 2:
-            nudged.flat[index] = self.point[name].flat[index] + times * step
+            nudged.flat[index] = middle + times * step
             losses.append(self.at(self.point | {name: nudged}))
+        if not np.isfinite(losses).all():
+            return _Estimate(math.nan, math.inf, 0.0)
         far_left, left, right, far_right = (loss - self.value for loss in losses)
         near, far = (right - left) / (2 * step), (far_right - far_left) / (4 * step)
         # The two sides' slopes differ at a kink, where any slope between them is right. A smooth
         # curve also makes them differ, but by twice as much at twice the step.
         kink = abs(2 * (right + left) - (far_right + far_left) / 2) / (2 * step)
         rounding = 2 * self.epsilon * max(map(abs, losses)) / step
-        return near, abs(near - far) + kink + rounding
+        return _Estimate(near, 4 * abs(near - far) + kink, rounding)

@@ -146,3 +146,30 @@ def test_other_libraries_take_our_tensors_under_the_alias(run):
         loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(x, y), 4)
         assert len(list(tqdm(loader, file=io.StringIO()))) == len(tqdm(loader, disable=True)) == 3
     """)[::2] == (0, "")
+
+
+def test_the_types_that_lessons_print_have_pytorchs_names(run):
+    code = """
+        import pickle, torch
+        p = pickle.loads(pickle.dumps(torch.nn.Parameter(torch.ones(1))))
+        print(type(p.data), type(p.shape), type(p.dtype), type(p))
+    """
+    names = "Tensor", "Size", "dtype", "nn.parameter.Parameter"
+    assert run(code) == (0, " ".join(f"<class 'torch.{name}'>" for name in names) + "\n", "")
+
+
+def test_a_missing_method_says_so_in_a_notebook_and_under_the_alias(run):
+    code = """
+        import sys, tinygrad_edu
+        from types import SimpleNamespace as Fake
+        callbacks = {}
+        shell = Fake(events=Fake(register=callbacks.__setitem__))
+        sys.modules["IPython"] = Fake(get_ipython=lambda: shell)
+        tinygrad_edu.alias_as_torch()
+        try:
+            tinygrad_edu.ones(1).to_sparse()
+        except AttributeError as error:
+            callbacks["post_run_cell"](Fake(error_in_exec=error))
+            raise
+    """
+    assert run(code, how=())[2].count("tinygrad_edu does not have Tensor.to_sparse") == 2

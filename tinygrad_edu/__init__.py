@@ -43,6 +43,7 @@ from .dtype_info import (
 )
 from .ops import *
 from .ops.arguments import Size as Size
+from .ops.spellings import accept_out as _accept_out
 from .printing import set_printoptions as set_printoptions
 from .random import (
     Generator as Generator,
@@ -59,6 +60,9 @@ from .version import __version__ as __version__
 half, float, double = float16, float32, float64
 short, int, long = int16, int32, int64
 bool = _bool
+newaxis = None
+
+_accept_out(globals())
 
 # These load on first use, so that importing the package costs little more than importing NumPy.
 _SUBPACKAGES = (
@@ -66,13 +70,20 @@ _SUBPACKAGES = (
     "amp",
     "autograd",
     "backends",
+    "cpu",
     "cuda",
+    "distributed",
     "distributions",
+    "func",
+    "jit",
     "learn",
     "linalg",
     "mps",
+    "multiprocessing",
     "nn",
+    "onnx",
     "optim",
+    "return_types",
     "serialization",
     "special",
     "testing",
@@ -88,11 +99,15 @@ _DEFINED_IN = {
     "is_anomaly_enabled": "autograd.anomaly",
     "load": "serialization",
     "save": "serialization",
+    "vmap": "func",
 }
 _FUNCTIONAL = """adaptive_avg_pool1d avg_pool1d celu channel_shuffle conv1d conv2d conv3d
     conv_transpose1d conv_transpose2d conv_transpose3d group_norm hardshrink layer_norm max_pool1d
     max_pool2d max_pool3d pixel_shuffle pixel_unshuffle prelu relu_ rms_norm rrelu selu threshold"""
 _DEFINED_IN |= dict.fromkeys(_FUNCTIONAL.split(), "nn.functional")
+_SELDOM = """dropout from_dlpack frombuffer hamming_window hann_window range set_anomaly_enabled
+    set_flush_denormal spmm typename vander"""
+_DEFINED_IN |= dict.fromkeys(_SELDOM.split(), "seldom")
 
 if TYPE_CHECKING:
     from . import (
@@ -100,13 +115,20 @@ if TYPE_CHECKING:
         amp,
         autograd,
         backends,
+        cpu,
         cuda,
+        distributed,
         distributions,
+        func,
+        jit,
         learn,
         linalg,
         mps,
+        multiprocessing,
         nn,
+        onnx,
         optim,
+        return_types,
         serialization,
         special,
         testing,
@@ -120,6 +142,7 @@ if TYPE_CHECKING:
         autocast as autocast,
         is_autocast_enabled as is_autocast_enabled,
     )
+    from .func import vmap as vmap
     from .serialization import load as load, save as save
 else:
 
@@ -128,6 +151,8 @@ else:
             return importlib.import_module(f".{name}", __name__)
         if name in _DEFINED_IN:
             return getattr(importlib.import_module(f".{_DEFINED_IN[name]}", __name__), name)
+        if name.endswith("_") and name[0] != "_" and hasattr(Tensor, name):
+            return getattr(Tensor, name)  # `sigmoid_(x)` is `x.sigmoid_()`.
         raise names.missing(__name__, name, sys._getframe(1))
 
     def __dir__() -> list[str]:

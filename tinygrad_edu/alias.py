@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
-from .names import ROOT, lacking
+from .names import ROOT, lacking, note_for, rename_classes
 from .version import __version__
 
 # What each of PyTorch's packages becomes. Those with None would fail obscurely on top of ours.
@@ -30,7 +30,27 @@ def alias_as_torch() -> None:
         )
     if not any(isinstance(finder, _Aliases) for finder in sys.meta_path):
         sys.meta_path.insert(0, _Aliases())
+        _explain_missing_attributes()
     sys.modules["torch"] = ours
+    rename_classes()
+
+
+def _explain_missing_attributes() -> None:
+    """Have scripts and notebooks say so, when the method that a program wants is not here."""
+    show = sys.excepthook
+
+    def in_script(kind: Any, error: BaseException, traceback: Any) -> None:
+        if (note := note_for(error)) and note not in getattr(error, "__notes__", ()):
+            error.add_note(note)
+        show(kind, error, traceback)
+
+    def after_cell(result: Any) -> None:
+        if note := note_for(getattr(result, "error_in_exec", None)):
+            print(note, file=sys.stderr)
+
+    sys.excepthook = in_script
+    if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
+        shell.events.register("post_run_cell", after_cell)
 
 
 def _our_name(name: str) -> str | None:

@@ -5,8 +5,10 @@ files are divided differently, so each such path is an empty module that looks i
 """
 
 import dis
+import importlib
 import sys
 from collections.abc import Sequence
+from importlib.machinery import PathFinder
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -18,7 +20,7 @@ _INTERNAL = ("core", "kernels", "methods", "ops", "watching")
 # For each package, the inner modules that PyTorch has in it.
 INNER_PATHS = {
     "amp": "autocast_mode grad_scaler",
-    "autograd": "function grad_mode variable",
+    "autograd": "function grad_mode profiler variable",
     "nn": """modules modules.activation modules.batchnorm modules.container modules.conv
         modules.distance modules.dropout modules.flatten modules.fold modules.instancenorm
         modules.linear modules.loss modules.module modules.normalization modules.padding
@@ -27,16 +29,71 @@ INNER_PATHS = {
     "nn.utils": "clip_grad convert_parameters",
     "optim": """adadelta adagrad adam adamax adamw asgd lbfgs nadam optimizer radam rmsprop
         rprop sgd""",
+    "utils": "model_zoo",
     "utils.data": "_utils _utils.collate dataloader dataset sampler",
+}
+
+# What is left out on purpose, and the words by which to know its names.
+_OUT_OF_SCOPE = {
+    "complex numbers": "complex cfloat cdouble polar fft stft imag angle",
+    "sparse tensors": "sparse coalesce",
+    "quantised tensors": "quant qint quint .ao",
+    "distributed training": "distributed syncbatchnorm share_memory",
+    "TorchScript": "jit.",
+    "ONNX": "onnx.",
+}
+
+# The classes whose names lessons print. Under the alias they take PyTorch's.
+_PRINTED_HOMES = {
+    "core.dtypes.dtype": "torch",
+    "core.tensor.Tensor": "torch",
+    "devices.device": "torch",
+    "nn.parameter.Parameter": "torch.nn.parameter",
+    "ops.arguments.Size": "torch",
 }
 
 
 def lacking(name: str) -> str:
     """The message for a name that is not here."""
+    start = f"tinygrad_edu does not have {name.removeprefix(ROOT + '.')}."
+    for topic, words in _OUT_OF_SCOPE.items():
+        if any(word in name.lower() for word in words.split()):
+            return f"{start} It leaves out {topic}, so use PyTorch for this"
     return (
-        f"tinygrad_edu does not have {name.removeprefix(ROOT + '.')}. It covers the parts of "
-        "PyTorch that courses use, so check the spelling, or use PyTorch for this"
+        f"{start} It covers the parts of PyTorch that courses use, so check the spelling, or use "
+        "PyTorch for this"
     )
+
+
+def placeholder(name: str) -> type:
+    """For a name that programs import, but use only on a GPU cluster. Calling it is the error."""
+
+    def refuse(*args: Any, **options: Any) -> None:
+        raise NotImplementedError(lacking(name))
+
+    return type(name.rpartition(".")[2], (), {"__new__": refuse})
+
+
+def note_for(error: BaseException | None) -> str | None:
+    """What to add when one of our objects has no such attribute.
+
+    It is added when the error is shown, as a `__getattr__` would slow every attribute down.
+    """
+    if isinstance(error, AttributeError) and error.name and "has no attribute" in str(error):
+        owner = error.obj if isinstance(error.obj, type) else type(error.obj)
+        if owner.__module__.partition(".")[0] in (ROOT, "torch"):
+            return lacking(f"{owner.__name__}.{error.name}") + "."
+    return None
+
+
+def rename_classes() -> None:
+    """If `import torch` gives this package, make `type(x)` print as it does in PyTorch."""
+    if sys.modules.get("torch") is not sys.modules[ROOT]:
+        return
+    for path, home in _PRINTED_HOMES.items():
+        module, _, name = f"{ROOT}.{path}".rpartition(".")
+        if module in sys.modules:
+            getattr(sys.modules[module], name).__module__ = home
 
 
 def missing(module: str, name: str, reader: FrameType) -> Exception:
@@ -62,6 +119,9 @@ def explain_missing(module: ModuleType, others: Sequence[ModuleType] = ()) -> No
         for other in others:
             if name in vars(other) and not name.startswith("__"):
                 return vars(other)[name]
+        if PathFinder.find_spec(name, vars(module).get("__path__", [])):  # It loads on first use.
+            explain_missing(inner := importlib.import_module(f"{module.__name__}.{name}"))
+            return inner
         raise missing(module.__name__, name, sys._getframe(1))
 
     vars(module).setdefault("__getattr__", find)
@@ -86,6 +146,7 @@ def publish(top: str) -> None:
                 explain_missing(inner_module(f"{ROOT}.{path}.{child}"), files)
     for module in _inside(f"{ROOT}.{top}"):
         explain_missing(module)
+    rename_classes()
 
 
 class _Package(ModuleType):

@@ -86,6 +86,10 @@ def translated(value, twins):
     if isinstance(value, torch.Tensor):
         if id(value) not in twins:
             twin = T.from_numpy(value.detach().clone().numpy())
+            if (start := value.storage_offset()) and value.is_contiguous() and value.numel():
+                # `as_strided` can see the memory before a view, so copy that too.
+                memory = value.detach().as_strided([start + value.numel()], [1], 0)
+                twin = T.from_numpy(memory.clone().numpy())[start:].view(*value.shape or [()])
             twins[id(value)] = twin.requires_grad_(value.requires_grad), value
         return twins[id(value)][0]
     if isinstance(value, dict):

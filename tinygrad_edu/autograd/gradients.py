@@ -6,7 +6,7 @@ from typing import Any
 from ..core.graph import Array, Node
 from ..core.start import run, seed
 from ..core.tensor import Tensor
-from ..ops import zeros_like
+from ..ops import stack, zeros_like
 from ..ops.arguments import require_tensors
 
 Tensors = Tensor | Iterable[Tensor]
@@ -53,13 +53,14 @@ def grad(
     create_graph: bool = False,
     only_inputs: bool = True,
     allow_unused: bool | None = None,
-    *,
+    is_grads_batched: bool = False,
     materialize_grads: bool = False,
 ) -> tuple[Tensor, ...]:
     """The gradient of the outputs with respect to each input. No leaf's `.grad` is changed.
 
     An input that the outputs do not depend on is an error, unless `allow_unused` makes its
-    gradient None or `materialize_grads` makes it zeros.
+    gradient None or `materialize_grads` makes it zeros. With `is_grads_batched`, there is one pass
+    for each row of `grad_outputs`, and the results are stacked.
     """
     if not only_inputs:
         raise ValueError("grad: only_inputs=False is not supported. Use backward.")
@@ -67,6 +68,14 @@ def grad(
         raise ValueError("grad: materialize_grads=True contradicts allow_unused=False.")
     outputs, inputs = as_tuple(outputs), as_tuple(inputs)
     require_tensors("grad", *inputs)
+    if is_grads_batched:
+        batches = as_tuple(grad_outputs)
+        require_tensors("grad", *batches)
+        options = True, create_graph, True, allow_unused, False, materialize_grads
+        rows = [grad(outputs, inputs, row, *options) for row in zip(*batches, strict=True)]
+        columns = zip(*rows, strict=True)
+        stacked: list[Any] = [None if xs[0] is None else stack(xs) for xs in columns]
+        return tuple(stacked)
     nodes = [x._tracked_node(f"grad, input {i}") for i, x in enumerate(inputs)]
     found: dict[Node, Tensor] = {}
     seeds = _seeds("grad", outputs, grad_outputs, create_graph)

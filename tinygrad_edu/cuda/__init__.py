@@ -13,6 +13,10 @@ manual_seed = manual_seed_all = seed = seed_all = do_nothing
 synchronize = empty_cache = reset_peak_memory_stats = reset_max_memory_allocated = do_nothing
 
 
+class OutOfMemoryError(RuntimeError):
+    """Never raised, but programs catch it."""
+
+
 def is_bf16_supported(including_emulation: bool = True) -> bool:
     """False: there is neither a GPU nor a bfloat16."""
     return False

@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 from .. import ops
 from ..core.tensor import Tensor
 from ..dtype_info import finfo
-from ..ops.sampling import standard_gamma
 from . import constraints
 from .distribution import Distribution, Shape
+from .gamma import standard_gamma
 
 
 class Dirichlet(Distribution):

@@ -3,13 +3,47 @@
 from typing import Any, ClassVar
 
 from .. import ops
+from ..autograd.function import Function
 from ..core.tensor import Tensor
 from ..dtype_info import finfo
 from ..ops.arguments import Operand
-from ..ops.sampling import standard_gamma
+from ..ops.sampling import gamma_draws, gamma_slopes
 from . import constraints
 from .distribution import Distribution, Shape
 from .utils import broadcast_all
+
+
+class _Slope(Function):
+    """The derivative of a gamma draw. It depends on the concentration, in a way that we lack."""
+
+    @staticmethod
+    def forward(ctx: Any, concentration: Tensor, draws: Tensor) -> Tensor:
+        return gamma_slopes(concentration, draws)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> Any:
+        raise NotImplementedError(
+            "rsample of Gamma, and of Beta, Chi2, Dirichlet and StudentT, which are made from it, "
+            "has no second derivative by the concentration. Detach it, or use log_prob."
+        )
+
+
+class _StandardGamma(Function):
+    @staticmethod
+    def forward(ctx: Any, concentration: Tensor) -> Tensor:
+        draws = gamma_draws(concentration)
+        ctx.save_for_backward(concentration, draws)
+        return draws
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> Any:
+        concentration, draws = ctx.saved_tensors
+        return (grads[0] * _Slope.apply(concentration, draws.detach())).to(concentration.dtype)
+
+
+def standard_gamma(concentration: Tensor) -> Tensor:
+    """Positive float64 draws from gamma distributions of rate 1, through which gradients flow."""
+    return _StandardGamma.apply(concentration)  # type: ignore[no-any-return]
 
 
 class Gamma(Distribution):

@@ -9,7 +9,7 @@ from ..core.tensor import Tensor
 from ..ops.arguments import Operand
 from . import constraints
 from .distribution import Distribution, Shape
-from .transforms import AffineTransform, Transform
+from .transforms import AffineTransform, ComposeTransform, Transform
 from .utils import sum_last
 
 
@@ -23,7 +23,8 @@ class TransformedDistribution(Distribution):
         validate_args: bool | None = None,
     ) -> None:
         base = base_distribution
-        self.transforms = [transforms] if isinstance(transforms, Transform) else list(transforms)
+        listed = [transforms] if isinstance(transforms, Transform) else transforms
+        self.transforms = ComposeTransform(listed).parts
         affine = [t for t in self.transforms if isinstance(t, AffineTransform)]
         shapes = [getattr(x, "shape", ()) for t in affine for x in (t.loc, t.scale)]
         shape = ops.broadcast_shapes(base._extended_shape(), *shapes)
@@ -55,7 +56,7 @@ class TransformedDistribution(Distribution):
             each = transform.log_abs_det_jacobian(x, y)
             stretch, y = sum_last(each, dims - transform.event_dim) + stretch, x
         base = self.base_dist
-        return sum_last(base.log_prob(y), dims - len(base.event_shape)) - stretch
+        return sum_last(base.log_prob(y), dims - len(base.event_shape)) + -stretch
 
     def cdf(self, value: Tensor) -> Tensor:
         for transform in reversed(self.transforms):

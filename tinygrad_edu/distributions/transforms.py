@@ -1,6 +1,7 @@
 """Invertible functions that turn one distribution into another."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from ..core.tensor import Tensor
@@ -127,6 +128,21 @@ class TanhTransform(Transform):
         return math.log(4) - softplus(2 * x) - softplus(-2 * x)
 
 
+class SoftplusTransform(Transform):
+    """`y = log(1 + exp(x))`"""
+
+    codomain, bijective = constraints.positive, True
+
+    def _call(self, x: Tensor) -> Tensor:
+        return softplus(x)
+
+    def _inverse(self, y: Tensor) -> Tensor:
+        return y + (-(-y).expm1()).log()
+
+    def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
+        return -softplus(-x)
+
+
 class AffineTransform(Transform):
     """`y = loc + scale * x`"""
 
@@ -149,3 +165,40 @@ class AffineTransform(Transform):
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
         return sum_last(broadcast_all(self.scale, x)[0].abs().log(), self.event_dim)
+
+
+class ComposeTransform(Transform):
+    """Each of the `parts` in turn."""
+
+    def __init__(self, parts: Iterable[Transform], cache_size: int = 0) -> None:
+        super().__init__(cache_size)
+        nested = [t.parts if isinstance(t, ComposeTransform) else [t] for t in parts]
+        self.parts: list[Transform] = [t for group in nested for t in group]
+        self.bijective = all(t.bijective for t in self.parts)
+        if self.parts:
+            self.domain, self.codomain = self.parts[0].domain, self.parts[-1].codomain
+
+    @property
+    def sign(self) -> Any:
+        return math.prod([t.sign for t in self.parts])
+
+    @property
+    def event_dim(self) -> int:
+        return max([t.event_dim for t in self.parts], default=0)
+
+    def _call(self, x: Tensor) -> Tensor:
+        for part in self.parts:
+            x = part(x)
+        return x
+
+    def _inverse(self, y: Tensor) -> Tensor:
+        for part in reversed(self.parts):
+            y = part.inv(y)
+        return y
+
+    def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
+        total = sum_last(x.new_zeros(x.shape), self.event_dim)
+        for part in self.parts:
+            each = part.log_abs_det_jacobian(x, x := part(x))
+            total = total + sum_last(each, self.event_dim - part.event_dim)
+        return total

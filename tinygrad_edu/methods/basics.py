@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import builtins
 import math
-from collections.abc import Iterator
-from typing import Any, overload
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, overload
 
 from .. import ops, printing
 from ..core import dtypes
@@ -14,8 +14,10 @@ from ..core.start import backward
 from ..core.tensor import Tensor
 from ..devices import CPU
 from ..dtype_info import bfloat16, strided
-from ..ops import conversion, creation, in_place as writes
+from ..ops import conversion, creation, in_place as writes, shapes, strides
 from ..ops.arguments import Operand, Size, one_dim
+
+Subclass = TypeVar("Subclass", bound=Tensor)
 
 
 class Basics:
@@ -104,6 +106,31 @@ class Basics:
         """The address of the first element."""
         return self._array.ctypes.data  # type: ignore[no-any-return]
 
+    def storage(self: Any) -> strides.TypedStorage:
+        """The flat run of numbers that the tensor and its views share."""
+        return strides.TypedStorage(self)
+
+    def untyped_storage(self: Any) -> strides.UntypedStorage:
+        return strides.UntypedStorage(self)
+
+    storage_offset = strides.storage_offset
+    as_strided = strides.as_strided
+    _base = property(strides.base)
+    is_shared = is_pinned = is_complex
+
+    def as_subclass(self: Any, cls: builtins.type[Subclass]) -> Subclass:
+        """The same memory and history, as an instance of `cls`. Ops on it give plain tensors."""
+        twin = self[...] if self.requires_grad else self.detach()
+        twin.__class__ = cls
+        return twin  # type: ignore[no-any-return]
+
+    def apply_(self: Any, function: Callable[[Any], Any]) -> Tensor:
+        """Replace each element with `function` of it, in a Python loop."""
+        if self.requires_grad:
+            raise RuntimeError("apply_: backward cannot follow a Python function. Use detach().")
+        values = [function(x) for x in self.flatten().tolist()]
+        return writes.copy_(self, self.new_tensor(values).view(self.shape))
+
     @property
     def retains_grad(self: Any) -> builtins.bool:
         return self.grad_fn is not None and self.grad_fn.owner is not None
@@ -128,6 +155,10 @@ class Basics:
         return conversion.to(self, CPU)
 
     pin_memory = cpu  # Pinning only speeds up copies to a GPU.
+    conj = to_dense = cpu  # Every tensor is real and dense.
+    real = property(cpu)
+    H = property(ops.t)
+    mH = property(shapes.transpose_matrices)
 
     def cuda(self: Any, *args: Any, **options: Any) -> Tensor:
         return conversion.to(self, "cuda")
@@ -143,7 +174,7 @@ class Basics:
     __array_priority__ = 1000  # So that `array * tensor` comes here, and stays in the graph.
     __array__ = conversion.to_array
     __array_wrap__ = conversion.from_ufunc
-    __bool__ = conversion.to_bool
+    __bool__ = is_nonzero = conversion.to_bool
     __float__ = conversion.to_float
     __int__ = conversion.to_int
     __index__ = conversion.to_index

@@ -13,6 +13,7 @@ from ..core.tensor import Tensor
 from ..ops import arithmetic
 from ..ops.arguments import Operand
 from ..ops.in_place import in_place
+from ..ops.spellings import factors_first
 
 _OPERANDS = (Tensor, float, int, np.ndarray, np.generic)
 
@@ -96,13 +97,13 @@ class Maths:
     abs = absolute = ops.abs
     acos = arccos = ops.acos
     acosh = arccosh = ops.acosh
-    add = ops.add
-    addbmm = ops.addbmm
-    addcdiv = ops.addcdiv
-    addcmul = ops.addcmul
-    addmm = ops.addmm
-    addmv = ops.addmv
-    addr = ops.addr
+    add = factors_first(ops.add)
+    addbmm = factors_first(ops.addbmm)
+    addcdiv = factors_first(ops.addcdiv)
+    addcmul = factors_first(ops.addcmul)
+    addmm = factors_first(ops.addmm)
+    addmv = factors_first(ops.addmv)
+    addr = factors_first(ops.addr)
     all = ops.all
     allclose = ops.allclose
     amax = ops.amax
@@ -117,7 +118,7 @@ class Maths:
     atan = arctan = ops.atan
     atan2 = arctan2 = ops.atan2
     atanh = arctanh = ops.atanh
-    baddbmm = ops.baddbmm
+    baddbmm = factors_first(ops.baddbmm)
     bincount = ops.bincount
     bitwise_and = ops.bitwise_and
     bitwise_left_shift = ops.bitwise_left_shift
@@ -256,7 +257,7 @@ class Maths:
     sqrt = ops.sqrt
     square = ops.square
     std = ops.std
-    sub = subtract = ops.sub
+    sub = subtract = factors_first(ops.sub)
     sum = ops.sum
     svd = ops.svd
     tan = ops.tan
@@ -275,19 +276,20 @@ class Maths:
     abs_ = absolute_ = in_place(ops.abs)
     acos_ = arccos_ = in_place(ops.acos)
     acosh_ = arccosh_ = in_place(ops.acosh)
-    add_ = __iadd__ = in_place(ops.add)
-    addbmm_ = in_place(ops.addbmm)
-    addcdiv_ = in_place(ops.addcdiv)
-    addcmul_ = in_place(ops.addcmul)
-    addmm_ = in_place(ops.addmm)
-    addmv_ = in_place(ops.addmv)
-    addr_ = in_place(ops.addr)
+    __iadd__ = in_place(ops.add)
+    add_ = factors_first(__iadd__)
+    addbmm_ = factors_first(in_place(ops.addbmm))
+    addcdiv_ = factors_first(in_place(ops.addcdiv))
+    addcmul_ = factors_first(in_place(ops.addcmul))
+    addmm_ = factors_first(in_place(ops.addmm))
+    addmv_ = factors_first(in_place(ops.addmv))
+    addr_ = factors_first(in_place(ops.addr))
     asin_ = arcsin_ = in_place(ops.asin)
     asinh_ = arcsinh_ = in_place(ops.asinh)
     atan_ = arctan_ = in_place(ops.atan)
     atan2_ = arctan2_ = in_place(ops.atan2)
     atanh_ = arctanh_ = in_place(ops.atanh)
-    baddbmm_ = in_place(ops.baddbmm)
+    baddbmm_ = factors_first(in_place(ops.baddbmm))
     bitwise_and_ = __iand__ = in_place(ops.bitwise_and)
     bitwise_left_shift_ = __ilshift__ = in_place(ops.bitwise_left_shift)
     bitwise_not_ = in_place(ops.bitwise_not)
@@ -360,7 +362,8 @@ class Maths:
     sinh_ = in_place(ops.sinh)
     sqrt_ = in_place(ops.sqrt)
     square_ = in_place(ops.square)
-    sub_ = subtract_ = __isub__ = in_place(ops.sub)
+    subtract_ = __isub__ = in_place(ops.sub)
+    sub_ = factors_first(__isub__)
     tan_ = in_place(ops.tan)
     tanh_ = in_place(ops.tanh)
     trunc_ = fix_ = in_place(ops.trunc)

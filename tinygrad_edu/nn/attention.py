@@ -1,5 +1,7 @@
 """Multi-head attention."""
 
+import contextlib
+import enum
 from typing import Any
 
 from ..core import dtypes
@@ -16,6 +18,16 @@ from .module import Module
 from .parameter import Parameter
 
 __all__ = ["MultiheadAttention"]
+
+
+SDPBackend = enum.Enum(
+    "SDPBackend", "MATH FLASH_ATTENTION EFFICIENT_ATTENTION CUDNN_ATTENTION", start=0
+)
+
+
+def sdpa_kernel(backends: Any, set_priority: bool = False) -> contextlib.nullcontext[None]:
+    """Chooses among PyTorch's ways to compute attention. Here there is one."""
+    return contextlib.nullcontext()
 
 
 class NonDynamicallyQuantizableLinear(Linear):

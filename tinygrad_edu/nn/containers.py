@@ -106,6 +106,11 @@ class Sequential(_Listed):
     def __add__(self, other: "Sequential") -> "Sequential":
         return Sequential(*self, *other)
 
+    def __mul__(self, times: int) -> "Sequential":
+        return Sequential(*list(self) * times)
+
+    __rmul__ = __mul__
+
 
 class ModuleList(_Listed):
     """A list whose modules are registered. Those in a plain list would not be trained."""

@@ -1,5 +1,6 @@
 """Hooks on modules: functions that see, and may replace, what goes in and what comes out."""
 
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
@@ -16,20 +17,22 @@ class Hookable:
 
     forward: Callable[..., Any]
     _plain_call: bool  # Whether calling the module does nothing but call `forward`.
-    _forward_pre_hooks: dict[int, tuple[Hook, bool]]
-    _forward_hooks: dict[int, tuple[Hook, bool]]
-    _backward_pre_hooks: dict[int, tuple[Hook, bool]]
-    _backward_hooks: dict[int, tuple[Hook, bool]]
+    _forward_pre_hooks: dict[int, Hook]
+    _forward_hooks: dict[int, Hook]
+    _backward_pre_hooks: dict[int, Hook]
+    _backward_hooks: dict[int, Hook]
+    _with_kwargs: frozenset[int] = frozenset()  # The keys of the hooks that want the keywords too.
 
     def __init__(self) -> None:
-        vars(self).update(_forward_pre_hooks={}, _forward_hooks={})
-        vars(self).update(_backward_pre_hooks={}, _backward_hooks={})
+        for kind in "forward_pre", "forward", "backward_pre", "backward":
+            vars(self)[f"_{kind}_hooks"] = OrderedDict()
         self._plain_call = type(self).__call__ is Hookable.__call__
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self._plain_call:
             return self.forward(*args, **kwargs)
-        for hook, with_kwargs in list(self._forward_pre_hooks.values()):
+        for key, hook in list(self._forward_pre_hooks.items()):
+            with_kwargs = key in self._with_kwargs
             result = hook(self, args, kwargs) if with_kwargs else hook(self, args)
             if result is not None:
                 args, kwargs = result if with_kwargs else (_tuple(result), kwargs)
@@ -37,7 +40,8 @@ class Hookable:
         watch = _BackwardWatch(self, args) if watched else None
         args = watch.tap_inputs(args) if watch else args
         output = self.forward(*args, **kwargs)
-        for hook, with_kwargs in list(self._forward_hooks.values()):
+        for key, hook in list(self._forward_hooks.items()):
+            with_kwargs = key in self._with_kwargs
             result = hook(self, args, kwargs, output) if with_kwargs else hook(self, args, output)
             output = output if result is None else result
         return watch.tap_output(output) if watch else output
@@ -47,7 +51,9 @@ class Hookable:
     ) -> RemovableHandle:
         self._plain_call = False
         later = {key: hooks.pop(key) for key in list(hooks)} if first else {}
-        handle = RemovableHandle(hooks, (hook, kwargs))
+        handle = RemovableHandle(hooks, hook)
+        if kwargs:
+            self._with_kwargs |= {handle.id}
         hooks.update(later)
         return handle
 
@@ -112,7 +118,7 @@ class _BackwardWatch:
         return output._make(tapped) if hasattr(output, "_make") else tapped
 
     def _at_outputs(self, grads: tuple[Any, ...]) -> tuple[Any, ...]:
-        for hook, _ in list(self.module._backward_pre_hooks.values()):
+        for hook in list(self.module._backward_pre_hooks.values()):
             grads = _replaced(grads, hook(self.module, grads))
         self.grad_output = grads
         if not self.has_inputs:  # Backward will not come by the inputs.
@@ -121,7 +127,7 @@ class _BackwardWatch:
 
     def _at_inputs(self, grads: tuple[Any, ...]) -> tuple[Any, ...]:
         grad_output, self.grad_output = self.grad_output, None
-        for hook, _ in list(self.module._backward_hooks.values()) if grad_output else []:
+        for hook in list(self.module._backward_hooks.values()) if grad_output else []:
             grads = _replaced(grads, hook(self.module, grads, grad_output))
         return grads
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import inspect
 import textwrap
 import weakref
 from collections import OrderedDict
@@ -13,6 +14,7 @@ from ..core import dtypes
 from ..core.tensor import Tensor
 from ..dtype_info import bfloat16
 from ..ops.conversion import requested_dtype
+from ..ops.memory import keeps_order
 from . import state
 from .hooks import Hookable
 from .parameter import Buffer, Parameter
@@ -56,11 +58,20 @@ class Module(Hookable):
     _modules: dict[str, Module | None]
     _unsaved_buffers: set[str]
 
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        if args and isinstance(args[0], Tensor) and _is_call_with_data(cls, args):
+            name, data = cls.__name__, "x" if len(args) == 1 else "output, target"
+            raise TypeError(
+                f"nn.{name} was given data, but it takes settings. Build the module first, then "
+                f"call it: nn.{name}(...)({data})."
+            )
+        return super().__new__(cls)
+
     def __init__(self, *unexpected: Any) -> None:
         if unexpected:
             name = type(self).__name__
             raise TypeError(
-                f"{name} takes no arguments. Build it first, then call it: {name}()(x)."
+                f"{name} takes no arguments. Build the module first, then call it: {name}()(x)."
             )
         self.__setstate__({"training": True, "_unsaved_buffers": set()})
         super().__init__()
@@ -144,9 +155,9 @@ class Module(Hookable):
         return _distinct((name, m) for name, m in self._modules.items() if m is not None)
 
     def named_modules(
-        self, *, prefix: str = "", remove_duplicate: bool = True
+        self, memo: set[Module] | None = None, prefix: str = "", remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Module]]:
-        seen: set[int] = set()
+        seen = set(map(id, memo or ()))
 
         def walk(path: str, module: Module | None) -> Iterator[tuple[str, Module]]:
             if module is not None and not (remove_duplicate and id(module) in seen):
@@ -193,6 +204,12 @@ class Module(Hookable):
         """The module at a dotted path, such as "encoder.0"."""
         return self._at(target, dict(self.named_modules(remove_duplicate=False)))
 
+    def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
+        """Put `module` at a dotted path. With `strict`, there must be one there already."""
+        parent, _, name = target.rpartition(".")
+        self.get_submodule(target if strict else parent)
+        self.get_submodule(parent).add_module(name, module)
+
     def get_parameter(self, target: str) -> Any:
         return self._at(target, dict(self.named_parameters(remove_duplicate=False)))
 
@@ -234,8 +251,11 @@ class Module(Hookable):
         for parameter in self.parameters():
             parameter._clear_grad(set_to_none)
 
-    def to(self, *args: Any, non_blocking: bool = False, **named: Any) -> Self:
+    def to(
+        self, *args: Any, non_blocking: bool = False, memory_format: Any = None, **named: Any
+    ) -> Self:
         """Convert the floating-point parameters and buffers. Optimizers stay attached."""
+        keeps_order("Module.to", memory_format)
         dtype = requested_dtype(*args, **named)
         if dtype is not None and not dtype.is_floating_point:
             raise TypeError(f"Module.to: parameters must stay floating-point; got {dtype}.")
@@ -275,9 +295,19 @@ class Module(Hookable):
     ) -> OrderedDict[str, Tensor]:
         """The parameters and buffers by name. They share the module's memory."""
         result: OrderedDict[str, Tensor] = OrderedDict() if destination is None else destination
-        for name, tensor in state.saved_tensors(self).items():
-            result[prefix + name] = tensor if keep_vars else tensor.detach()
+        self._save_to_state_dict(result, prefix, keep_vars)
+        for name, child in self._modules.items():
+            if child is not None:
+                child.state_dict(destination=result, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
         return result
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        for name, tensor in state.own_tensors(self).items():
+            destination[prefix + name] = tensor if keep_vars else tensor.detach()
+        if hasattr(self, "get_extra_state"):
+            destination[prefix + state.EXTRA] = self.get_extra_state()
+
+    _load_from_state_dict = state.load_own
 
     def load_state_dict(
         self, state_dict: Mapping[str, Tensor], strict: bool = True, assign: bool = False
@@ -303,6 +333,15 @@ class Module(Hookable):
         if self._modules or len(lines) > 1:
             return f"{self._get_name()}(\n{textwrap.indent(chr(10).join(lines), '  ')}\n)"
         return f"{self._get_name()}({''.join(lines)})"
+
+
+def _is_call_with_data(cls: type[Module], args: tuple[Any, ...]) -> bool:
+    """Whether one of our layers is being built from what it should be called with."""
+    if not cls.__module__.startswith(f"{__package__}."):
+        return False
+    if list(inspect.signature(cls.__init__).parameters)[1:2] in (["weight"], ["values"]):
+        return len(args) > 1 and isinstance(args[1], Tensor)
+    return bool(args[0].is_floating_point() and (args[0].ndim or args[0].requires_grad))
 
 
 def _distinct(members: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:

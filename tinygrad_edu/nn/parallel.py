@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ..names import placeholder
 from .module import Module
 
 __all__ = ["DataParallel"]
+
+DistributedDataParallel = placeholder("nn.parallel.DistributedDataParallel")
 
 
 class DataParallel(Module):

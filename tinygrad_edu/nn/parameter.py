@@ -1,5 +1,7 @@
 """The tensors that a module holds."""
 
+from typing import Any, Self
+
 from ..core.tensor import Tensor
 from ..ops import zeros
 from ..ops.arguments import require_tensors
@@ -10,11 +12,14 @@ class Parameter(Tensor):
 
     __slots__ = ()
 
-    def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
+    # Built in `__new__`, which is what subclasses written for PyTorch override.
+    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         data = zeros(0) if data is None else data
         require_tensors("Parameter", data)
-        super().__init__(data.detach())
-        self.requires_grad = requires_grad
+        return data.detach().as_subclass(cls).requires_grad_(requires_grad)
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        pass
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"

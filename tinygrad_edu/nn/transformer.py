@@ -5,8 +5,7 @@ from typing import Any
 
 from ..core import dtypes
 from ..core.tensor import Tensor
-from . import functional as F
-from . import init
+from . import functional as F, init
 from .activations import GELU, ReLU
 from .attention import MultiheadAttention
 from .containers import ModuleList
@@ -18,10 +17,14 @@ from .transformer_layers import Block, Mask, TransformerDecoderLayer, Transforme
 __all__ = ["Transformer", "TransformerDecoder", "TransformerEncoder"]
 
 
+def _get_clones(module: Module, N: int) -> ModuleList:
+    return ModuleList([copy.deepcopy(module) for _ in range(N)])
+
+
 class _Stack(Module):
     def __init__(self, layer: Module, num_layers: int, norm: Module | None) -> None:
         super().__init__()
-        self.layers = ModuleList([copy.deepcopy(layer) for _ in range(num_layers)])
+        self.layers = _get_clones(layer, num_layers)
         self.num_layers, self.norm = num_layers, norm
 
 

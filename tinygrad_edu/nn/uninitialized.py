@@ -1,7 +1,7 @@
 """The parameters of a lazy layer, until its first input tells it their shapes."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 from ..core import dtypes
 from ..ops import empty
@@ -15,10 +15,10 @@ class UninitializedParameter(Parameter):
 
     __slots__ = ()
 
-    def __init__(
-        self, requires_grad: bool = True, device: Any = None, dtype: dtypes.dtype | None = None
-    ) -> None:
-        super().__init__(empty(0, device=device, dtype=dtype), requires_grad)
+    def __new__(
+        cls, requires_grad: bool = True, device: Any = None, dtype: dtypes.dtype | None = None
+    ) -> Self:
+        return super().__new__(cls, empty(0, device=device, dtype=dtype), requires_grad)
 
     def materialize(self, shape: Sequence[int]) -> None:
         """Become an ordinary parameter of this shape."""

@@ -33,4 +33,5 @@ from .special_functions import *
 from .spectra import *
 from .splitting import *
 from .statistics import *
+from .strides import *
 from .trigonometry import *

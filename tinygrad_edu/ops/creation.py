@@ -261,7 +261,7 @@ def arange(
     if dtype == np.int64 and stride % 1 == 0:  # Here PyTorch drops the fractions first.
         first, last, stride = int(first), int(last), int(stride)
     values = first + stride * np.arange(math.ceil((last - first) / stride), dtype=np.int64)
-    return finish(values.astype(dtype, copy=False), options)
+    return finish(QUIET.copy().run(values.astype, dtype, copy=False), options)
 
 
 def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Options]) -> Tensor:
@@ -276,7 +276,7 @@ def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Options
         step, i = (last - first) / max(count - 1, 1), np.arange(count)
         i = i.astype(dtype) if real is np.float16 else i  # There, each product is rounded too.
         values = np.where(i < max(count // 2, 1), first + step * i, last - step * (count - 1 - i))
-    return finish(values.astype(dtype), options)
+        return finish(values.astype(dtype), options)
 
 
 def logspace(

@@ -25,5 +25,10 @@ def _result_class(name: str, fields: tuple[str, ...]) -> Any:
     def reduce(self: Any) -> tuple[Any, ...]:
         return _build, (name, fields, *self)
 
-    members = {"__slots__": (), "__repr__": show, "__reduce__": reduce}
+    members = {
+        "__slots__": (),
+        "__module__": "torch.return_types",
+        "__repr__": show,
+        "__reduce__": reduce,
+    }
     return type(name, (collections.namedtuple(name, fields),), members)

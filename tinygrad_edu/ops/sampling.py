@@ -242,12 +242,14 @@ def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) ->
     return wrap(counts.astype(count._array.dtype))
 
 
-def standard_gamma(concentration: Tensor) -> Tensor:
-    """Positive float64 draws from gamma distributions of rate 1, through which gradients flow."""
+def gamma_draws(concentration: Tensor) -> Tensor:
+    """Positive float64 draws from gamma distributions of rate 1."""
     values = _each("gamma", samplers.gamma, None, concentration)
-    draws = wrap(np.asarray(np.maximum(values, np.finfo(np.float64).tiny)))
-    if not concentration.requires_grad:
-        return draws
+    return wrap(np.asarray(np.maximum(values, np.finfo(np.float64).tiny)))
+
+
+def gamma_slopes(concentration: Tensor, draws: Tensor) -> Tensor:
+    """How fast each of `gamma_draws` grows with its concentration."""
     shape = concentration.detach().double()
     slope = samplers.gamma_slope(shape._array, draws._array, (shape + 1).digamma()._array)
-    return draws + (concentration - shape) * wrap(np.asarray(slope))  # Adds 0, with that slope.
+    return wrap(np.asarray(slope))

@@ -92,6 +92,11 @@ def _fitted(name: str, old: Shape, sizes: Shape) -> Shape:
     count, known = math.prod(old), math.prod(sizes)
     if sizes.count(-1) == 1 and known < 0 and count % known == 0 and min(sizes) == -1:
         return tuple([count // -known if size == -1 else size for size in sizes])
+    if count == known == 0 and sizes.count(-1) == 1:
+        raise RuntimeError(
+            f"{name}: the -1 in {sizes} is ambiguous. Shape {old} has no elements, and beside a 0 "
+            "any size would fit. Write the size out, or check why the tensor is empty."
+        )
     if known != count or (sizes and min(sizes) < 0):
         raise RuntimeError(
             f"{name}: shape {old} has {count} elements, which cannot be arranged as "

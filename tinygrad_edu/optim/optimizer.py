@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..core.graph import Array
+from ..core.graph import Array, RemovableHandle
 from ..core.modes import enable_grad
 from ..core.storage import now
 from ..core.tensor import Tensor
@@ -30,6 +30,24 @@ class _Required:
 
 
 required = _Required()  # The default of an option that has none: each group must then give it.
+
+
+class _HookedStep:
+    """Stands in for the `step` of an optimizer that has hooks, so that the rest pay nothing."""
+
+    def __init__(self, optimizer: "Optimizer") -> None:
+        self.optimizer = optimizer
+        self.before: dict[int, Callable[..., Any]] = {}
+        self.after: dict[int, Callable[..., Any]] = {}
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        args = (self.optimizer, *args)
+        for hook in list(self.before.values()):
+            args, kwargs = hook(self.optimizer, args, kwargs) or (args, kwargs)
+        result = type(self.optimizer).step(*args, **kwargs)
+        for hook in list(self.after.values()):
+            hook(self.optimizer, args, kwargs)
+        return result
 
 
 class Optimizer:
@@ -106,6 +124,14 @@ class Optimizer:
         for group in self.param_groups:
             QUIET.copy().run(self._update, group)
         return loss
+
+    def register_step_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(optimizer, args, kwargs)` before each step. It may return other arguments."""
+        return RemovableHandle(vars(self).setdefault("step", _HookedStep(self)).before, hook)
+
+    def register_step_post_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(optimizer, args, kwargs)` after each step."""
+        return RemovableHandle(vars(self).setdefault("step", _HookedStep(self)).after, hook)
 
     def _update(self, group: Group) -> None:
         raise NotImplementedError(f"{type(self).__name__} has no step method.")

@@ -99,6 +99,16 @@ def weight_norm(module: Layer, name: str = "weight", dim: int | None = 0) -> Lay
     return module
 
 
+def _spectral_rule(
+    module: Module, name: str, iterations: int, eps: float, dim: int | None
+) -> _SpectralNorm:
+    if iterations < 1:
+        raise ValueError("spectral_norm: n_power_iterations must be 1 or more.")
+    if dim is None:  # The dim of the outputs.
+        dim = 1 if getattr(module, "transposed", False) else 0
+    return _SpectralNorm(name, dim, iterations, eps)
+
+
 def spectral_norm(
     module: Layer,
     name: str = "weight",
@@ -107,11 +117,7 @@ def spectral_norm(
     dim: int | None = None,
 ) -> Layer:
     """Divide the weight by its largest singular value, so that the layer stretches nothing."""
-    if n_power_iterations < 1:
-        raise ValueError("spectral_norm: n_power_iterations must be 1 or more.")
-    if dim is None:  # The dim of the outputs.
-        dim = 1 if getattr(module, "transposed", False) else 0
-    hook = _SpectralNorm(name, dim, n_power_iterations, eps)
+    hook = _spectral_rule(module, name, n_power_iterations, eps, dim)
     weight = _take_parameter("spectral_norm", module, name)
     module.register_parameter(name + "_orig", weight)
     for suffix, size in zip(("_u", "_v"), hook.matrix(weight).shape, strict=True):
@@ -122,7 +128,7 @@ def spectral_norm(
 
 
 def _remove(kind: type[_Computed], caller: str, module: Layer, name: str) -> Layer:
-    for key, (hook, _) in module._forward_pre_hooks.items():
+    for key, hook in module._forward_pre_hooks.items():
         if isinstance(hook, kind) and hook.name == name:
             weight = hook.weight(*hook.members(module), learn=False).detach()
             for suffix in "", *hook.suffixes():

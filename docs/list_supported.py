@@ -8,7 +8,8 @@ from pathlib import Path
 import tinygrad_edu
 
 PAGE = Path(__file__).with_name("supported.md")
-MODULES = """nn nn.functional nn.init nn.utils nn.utils.rnn optim optim.lr_scheduler utils.data
+MODULES = """nn nn.functional nn.init nn.utils nn.utils.rnn nn.utils.parametrize nn.utils.prune
+    optim optim.lr_scheduler optim.swa_utils utils.data func
     autograd autograd.functional distributions linalg special testing learn"""
 
 INTRODUCTION = """# What is supported

@@ -23,7 +23,12 @@ def test_interactive_examples(page, tmp_path, monkeypatch):
     test = doctest.DocTestParser().get_doctest(
         "\n".join(blocks(page, "pycon")), {}, page.name, None, 0
     )
-    assert doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test).failed == 0
+    assert (
+        doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
+        .run(test)
+        .failed
+        == 0
+    )
 
 
 @pytest.mark.parametrize("script", [script for page in PAGES for script in blocks(page, "python")])

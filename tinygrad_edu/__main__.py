@@ -9,7 +9,6 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
 from .alias import alias_as_torch
-from .names import ROOT, lacking
 
 
 def main(words: list[str]) -> None:
@@ -73,11 +72,6 @@ def run(source: bytes, argv: list[str]) -> None:
 
 def report(error: BaseException) -> None:
     """Print the traceback from the script's first line on."""
-    if isinstance(error, AttributeError) and error.name:
-        # Said here because a `__getattr__` on Tensor would slow every attribute down.
-        owner = error.obj if isinstance(error.obj, type) else type(error.obj)
-        if owner.__module__.startswith(ROOT) and "has no attribute" in str(error):
-            error.add_note(lacking(f"{owner.__name__}.{error.name}") + ".")
     frames = error.__traceback__ and error.__traceback__.tb_next
     sys.excepthook(type(error), error.with_traceback(frames), frames)
 

@@ -13,9 +13,7 @@ from .ops.distances import vector_norm
 from .ops.matrices import LinAlgError, matrices, solve, solve_triangular
 from .ops.ranks import lstsq, matrix_norm, matrix_rank, pinv
 from .ops.results import named_results
-from .ops.spectra import eigh, eigvalsh, svdvals
-from .ops.spectra import linalg_qr as qr
-from .ops.spectra import linalg_svd as svd
+from .ops.spectra import eigh, eigvalsh, linalg_qr as qr, linalg_svd as svd, svdvals
 
 __all__ = [
     "LinAlgError",

@@ -8,25 +8,25 @@ from .core.tensor import Tensor
 from .ops import (
     as_tensor,
     digamma,
+    digamma as psi,
     erf,
     erfc,
     erfinv,
     exp2,
     expm1,
+    lgamma as gammaln,
     log1p,
     log_softmax,
     logit,
     logsumexp,
+    mvlgamma as multigammaln,
     polygamma,
     round,
+    sigmoid as expit,
     sinc,
     softmax,
     xlogy,
 )
-from .ops import digamma as psi
-from .ops import lgamma as gammaln
-from .ops import mvlgamma as multigammaln
-from .ops import sigmoid as expit
 from .ops.arguments import Operand, public
 from .ops.special_functions import entr, ndtri
 

@@ -1,8 +1,7 @@
 """Random views and in-place writes, done side by side with PyTorch."""
 
 import numpy as np
-from hypothesis import settings
-from hypothesis import strategies as st
+from hypothesis import settings, strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from op_cases import basic_key
 

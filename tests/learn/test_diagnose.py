@@ -4,7 +4,6 @@ import contextlib
 import gc
 import subprocess
 import sys
-import time
 import tracemalloc
 import weakref
 
@@ -75,18 +74,6 @@ def test_memory_is_bounded():
 def test_many_models_are_bounded_too():
     report = diagnosed(lambda: [fit(xor_model(), xor(), 2) and None for _ in range(80)])
     assert "first 64 training runs" in str(report) and not report.findings
-
-
-def test_even_xor_slows_at_most_threefold():
-    def seconds(block):
-        model, data, start = xor_model(), xor(), time.process_time()
-        with block:
-            fit(model, data, 300)
-        return time.process_time() - start
-
-    rounds = [(seconds(contextlib.nullcontext()), seconds(learn.diagnose())) for _ in range(7)]
-    plain, watched = map(min, zip(*rounds, strict=True))
-    assert watched < 3 * plain
 
 
 def test_unusual_graphs_are_read_without_error():

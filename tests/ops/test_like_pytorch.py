@@ -48,6 +48,9 @@ c @ c.mT[:1].expand(3, 3, 2); c.t(); v.mT; x.mm(v); x.flatten(1, 0); x.long().ad
 v.detach().add_(x); x.long().div_(2); x.long() ** -1; (x > 0) - (x > 0); -(x > 0); F.where(x, x, x)
 F.relu([1.0]); F.sum(np.ones(2)); x.to('cuda'); F.device('gpu'); x.clone().copy_(c)
 x.clone().__setitem__(0, F.ones(2)); x.add_(1); x.sum(out=1); F.zeros(2, colour=1); x.clamp()
+type(x.sum().grad_fn).__name__; [type(f).__name__ for f, _ in (x * x.exp()).grad_fn.next_functions]
+x.pow(2).grad_fn._saved_self; x.exp().grad_fn._saved_result; F.exp(v.detach(), out=F.empty(3)); x.H
+(y := x.clone(), y.__setitem__(x > 0, 0)); F.exp(v, out=F.empty(3))
 """
 
 

@@ -80,7 +80,9 @@ class Op:
         return diagnose
 
     def __call__(self, *args: Any, **named: Any) -> Tensor:
-        if named:  # PyTorch calls the first argument `input`.
+        if named:  # PyTorch calls the first argument `input`, and lets `out` take the result.
+            if (out := named.pop("out", None)) is not None:
+                return Tensor._receive(out, self.name, self(*args, **named))
             args = (named.pop("input"), *args) if "input" in named else args
             args = inspect.signature(self.forward).bind(*args, **named).args
         for arg in args:

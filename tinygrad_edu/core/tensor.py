@@ -48,13 +48,7 @@ class Tensor(TensorMethods):
     @property
     def is_leaf(self) -> bool:
         """Whether the tensor was not computed by a recorded op."""
-        return self.grad_fn is None
-
-    @property
-    def grad_fn(self) -> Node | None:
-        """The node of the op that computed this tensor."""
-        node = self.node
-        return None if isinstance(node, Leaf) else node
+        return self.node is None or type(self._node) is Leaf
 
     @property
     def requires_grad(self) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from .. import ops
 from ..core.tensor import Tensor
@@ -13,6 +13,7 @@ from ..ops import (
     creation,
     diagonals,
     filling,
+    in_place as writes,
     indexing,
     memory,
     repeating,
@@ -20,10 +21,10 @@ from ..ops import (
     shapes,
     splitting,
 )
-from ..ops import in_place as writes
 from ..ops.arguments import Operand, Sizes
 from ..ops.creation import Options
 from ..ops.in_place import reshaping_in_place
+from ..ops.spellings import deliver
 
 
 class Arranging:
@@ -51,6 +52,10 @@ class Arranging:
         return creation.construct("new", self.dtype, args)
 
     # Taking another tensor's shape or dtype
+
+    def _receive(self: Any, name: str, result: Tensor) -> Tensor:
+        """Serve as the `out` of an op."""
+        return cast(Tensor, deliver(name, result, self))
 
     def view_as(self: Any, other: Tensor) -> Tensor:
         return shapes.view(self, other.shape)

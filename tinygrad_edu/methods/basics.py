@@ -16,6 +16,7 @@ from ..devices import CPU
 from ..dtype_info import bfloat16, strided
 from ..ops import conversion, creation, in_place as writes, shapes, strides
 from ..ops.arguments import Operand, Size, one_dim
+from .grad_fn import grad_fn
 
 Subclass = TypeVar("Subclass", bound=Tensor)
 
@@ -201,4 +202,5 @@ class Basics:
     # Autograd
 
     backward = backward
+    grad_fn = property(grad_fn)
     detach_ = writes.detach_

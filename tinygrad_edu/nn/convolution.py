@@ -8,8 +8,7 @@ from ..core import dtypes
 from ..core.tensor import Tensor
 from ..ops import empty
 from ..ops.windows import Ints, Shape, per_dim
-from . import functional as F
-from . import init
+from . import functional as F, init
 from .functional.convolution import padding_on_each_side, transposed_size
 from .functional.images import image_size
 from .module import Module

@@ -6,8 +6,7 @@ from ..core import dtypes
 from ..core.tensor import Tensor
 from ..ops import empty
 from ..ops.arguments import require_tensors
-from . import functional as F
-from . import init
+from . import functional as F, init
 from .functional.lookup import padding_row, refuse_sparse
 from .module import Module
 from .parameter import Parameter

@@ -7,8 +7,7 @@ from ..core import dtypes
 from ..core.tensor import Tensor
 from ..ops import empty, zeros
 from ..ops.arguments import integers, require_tensors
-from . import functional as F
-from . import init
+from . import functional as F, init
 from .module import Module
 from .parameter import Parameter
 

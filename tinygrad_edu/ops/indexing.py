@@ -74,13 +74,15 @@ def setitem(x: Tensor, key: Any, value: Any, accumulate: bool = False) -> None:
         value = one_value("item assignment", x, value)
     while value._array.shape[:1] == (1,):  # Leading 1s may go beyond the dims that are written.
         value = value.squeeze(0)
-    how = add_at if accumulate else put
+    how, before = add_at if accumulate else put, x._node
     try:
         basic, advanced, _ = _split(x, key)
         if advanced is None:
             assign("item assignment", x, value, *basic, how=how)
         else:
             assign("item assignment", _narrowed(x, basic), value, *advanced, how=how)
+            if x._node is not before and x._view is None and all(k is ALL for k in basic[:-1]):
+                labelled(x, "IndexPutBackward0")
     except IndexError as error:
         raise _index_error(x, error) from None
 

@@ -21,6 +21,13 @@ settings.register_profile(
 settings.load_profile("default")
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    import tinygrad_edu  # Not at the top, where it would load NumPy before the setting above.
+
+    tinygrad_edu.manual_seed(0)
+
+
 @pytest.fixture(scope="session")
 def torch():
     """PyTorch, for the tests that compare with it. They skip where it is not installed."""

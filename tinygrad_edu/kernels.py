@@ -26,6 +26,9 @@ _BLOCK = 8192  # Elements: enough to hide NumPy's cost per row, few enough to st
 _RUN = 1024  # How many float32 values may be added one after another.
 _BLAS_TYPES = "fd"
 
+# 1.0, by dtype. Converting a Python float takes NumPy longer than adding two small arrays.
+ONE = {np.dtype(kind): np.ones((), kind) for kind in "efd"}
+
 
 @functools.lru_cache(maxsize=128)
 def _constant(value: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:

@@ -107,13 +107,11 @@ class Unroller:
         plan.on_arrays = _unrolled_derivatives(plan)
         sources = [*names, "result", "a0._array.shape"]
         tensors = [sources[at] for at in plan.tensors]
-        saved = [f"{x}._storage.keep({x}._array)" for x in tensors] + [
-            sources[at] for at in plan.others
-        ]
+        saved = [f"{x}._storage.keep({x}._array)" for x in tensors]
+        saved += [sources[at] for at in plan.others]
+        storages = [f"{x}._storage" for x in tensors]
         edges = _tuple([f"{names[at]}._node" for at in plan.tracked])
-        memory = (
-            f"{self._name(plan)}, {_tuple(saved)}, {_tuple([f'{x}._storage' for x in tensors])}"
-        )
+        memory = f"{self._name(plan)}, {_tuple(saved)}, {_tuple(storages)}"
         return _NODE.format(label=self.op.label, edges=edges, memory=memory)
 
 

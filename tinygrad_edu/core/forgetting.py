@@ -18,16 +18,24 @@ _latest: deque[list[weakref.ref[Node]]] = deque()
 
 def remember(root: Node) -> None:
     """Note a graph that backward has just freed, and forget the oldest."""
-    losses = [root]
-    for loss in losses:  # In `(loss / 4).backward()`, it is `loss` that is kept.
-        for edge in loss.edges:
-            if not edge.shape and len(losses) < _MOST_LOSSES:
-                losses.append(edge)
-    _latest.append(list(map(weakref.ref, losses)))
+    losses = [weakref.ref(root)]
+    for edge in root.edges:
+        if not edge.shape:  # In `(loss / 4).backward()`, it is `loss` that the user keeps.
+            losses = _scalars_below(root)
+            break
+    _latest.append(losses)
     if len(_latest) > GRAPHS_REMEMBERED:
         for reference in _latest.popleft():
             if (kept := reference()) is not None:
                 _forget(kept)
+
+
+def _scalars_below(root: Node) -> list[weakref.ref[Node]]:
+    found = [root]
+    for node in found:
+        found += [edge for edge in node.edges[:_MOST_LOSSES] if not edge.shape]
+        del found[_MOST_LOSSES:]
+    return list(map(weakref.ref, found))
 
 
 def _forget(root: Node) -> None:

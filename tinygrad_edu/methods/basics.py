@@ -158,7 +158,7 @@ class Basics:
     pin_memory = cpu  # Pinning only speeds up copies to a GPU.
     conj = to_dense = cpu  # Every tensor is real and dense.
     real = property(cpu)
-    H = property(ops.t)
+    H = property(lambda self: labelled(ops.t(self), "TransposeBackward0"))
     mH = property(shapes.transpose_matrices)
 
     def cuda(self: Any, *args: Any, **options: Any) -> Tensor:

@@ -179,7 +179,7 @@ def _(grad: Array, out: Array) -> Array:
 @op(promote=floating)
 def sigmoid(x: Array) -> Array:
     """Squash each element into (0, 1)."""
-    return np.reciprocal(1.0 + np.exp(-x))  # If exp overflows, 1 / inf is the right answer.
+    return np.reciprocal(kernels.ONE[x.dtype] + np.exp(-x))  # If exp overflows, 1 / inf is right.
 
 
 @sigmoid.derivative("x")

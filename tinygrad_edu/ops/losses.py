@@ -11,7 +11,7 @@ import numpy as np
 from ..core.graph import Array
 from ..core.op import op
 from ..core.promotion import floating, matching
-from ..kernels import bounds, inner
+from ..kernels import ONE, bounds, inner
 from .activations import hardtanh
 from .compare import maximum
 from .elementwise import log, sigmoid
@@ -96,7 +96,9 @@ def binary_cross_entropy(p: Array, target: Array, reduction: str) -> Array:
             yes, no = np.maximum(yes, LOG_FLOOR), np.maximum(no, LOG_FLOOR)
     if reduction == "none":
         return (target - 1.0) * no - target * yes
-    return (inner(target - 1.0, no) - inner(target, yes)) / (p.size if reduction == "mean" else 1)
+    return (inner(target - ONE[p.dtype], no) - inner(target, yes)) / (
+        p.size if reduction == "mean" else 1
+    )
 
 
 @binary_cross_entropy.derivative("p")

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core.graph import Array
+from ..core.storage import now
 from ..core.tensor import Tensor, wrap
 from .optimizer import (
     Group,
@@ -50,11 +51,12 @@ class SGD(Optimizer):
 
     def _update(self, group: Group) -> None:
         maximize, momentum, decay = group["maximize"], group["momentum"], group["weight_decay"]
-        lr = None
+        lr, time = None, now()
         for param in group["params"]:
             if param._grad is None:
                 continue
-            value, grad = for_writing(param), param._grad._array
+            value, grad = param._array, param._grad._array
+            param._storage.written_at = time
             if maximize:
                 grad = -grad
             if decay:

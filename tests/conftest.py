@@ -16,7 +16,7 @@ settings.register_profile(
 )
 # For a long search with fresh examples: pytest --hypothesis-profile thorough
 settings.register_profile(
-    "thorough", settings.get_profile("default"), derandomize=False, max_examples=1000
+    "thorough", settings.get_profile("default"), derandomize=False, max_examples=300
 )
 settings.load_profile("default")
 

@@ -110,8 +110,8 @@ def _notation(values: Any) -> tuple[Callable[[Any], str], int]:
         return str, max((len(str(value)) for value in values.ravel().tolist()), default=1)
     telling = values[np.isfinite(values) & (values != 0)].astype(np.float64)
     whole = bool((telling == np.ceil(telling)).all())
-    scientific = _options.sci_mode
-    if scientific is None and telling.size:
+    scientific = _options.sci_mode if telling.size else False
+    if scientific is None:
         smallest, largest = float(abs(telling).min()), float(abs(telling).max())
         scientific = largest > 1e8 or largest / smallest > 1000 or smallest < 1e-4
 

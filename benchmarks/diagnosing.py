@@ -24,13 +24,13 @@ def measure(setting, work, steps):
     step = pytorch_style(WORKLOADS[work])
     for _ in range(20):  # Let the engine unroll its loops.
         step()
-    start = time.process_time()
+    start = time.perf_counter()
     with learn.diagnose() if setting == "watched" else contextlib.nullcontext() as report:
         for _ in range(steps):
             step()
     if report is not None and report.findings:
         sys.exit(f"{work} is healthy, but {report}")
-    return (time.process_time() - start) / steps * 1e6
+    return (time.perf_counter() - start) / steps * 1e6
 
 
 def in_own_process(setting, work, steps):

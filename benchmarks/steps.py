@@ -42,7 +42,7 @@ def compare(frameworks, work, rounds):
     return {name: median(run[name][2] for run in runs) for name in frameworks}
 
 
-def print_table(times):
+def print_table(times, works):
     rows = {
         name: [f"{t:.0f}" if t > 100 else f"{t:.1f}" for t in row] for name, row in times.items()
     }
@@ -50,7 +50,7 @@ def print_table(times):
     if pytorch:
         columns = zip(times["tinygrad_edu"], *pytorch, strict=True)
         rows["Faster PyTorch / ours"] = [f"{min(theirs) / ours:.2f}x" for ours, *theirs in columns]
-    for name, cells in {"": WORKLOADS, "---": ["---"] * len(WORKLOADS), **rows}.items():
+    for name, cells in {"": works, "---": ["---"] * len(works), **rows}.items():
         print("|", " | ".join([name, *cells]), "|")
 
 
@@ -58,6 +58,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--peers", default="", help="only the peers whose names contain this")
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--worker", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.worker:
@@ -65,5 +66,5 @@ if __name__ == "__main__":
         print(json.dumps(measure(BUILDERS[framework](WORKLOADS[work]))))
     else:
         names = [name for name in BUILDERS if name == "tinygrad_edu" or args.peers in name]
-        columns = [compare(names, work, args.rounds) for work in WORKLOADS]
-        print_table({name: [column[name] for column in columns] for name in names})
+        columns = [compare(names, work, args.rounds) for work in args.workloads]
+        print_table({name: [column[name] for column in columns] for name in names}, args.workloads)

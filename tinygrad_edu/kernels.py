@@ -31,7 +31,7 @@ ONE = {np.dtype(kind): np.ones((), kind) for kind in "efd"}
 
 
 @functools.lru_cache(maxsize=128)
-def _constant(value: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+def _constant(value: int, shape: int | tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     array = np.full(shape, value, dtype)
     array.flags.writeable = False
     return array
@@ -56,7 +56,7 @@ def sum_rows(x: Array) -> Array:
     """`x.sum(0)` for a matrix. A long one is summed in runs, so rounding errors do not pile up."""
     rows = len(x)
     if rows <= _RUN:
-        return _constant(1, (rows,), x.dtype).dot(x)
+        return _constant(1, rows, x.dtype).dot(x)
     whole = rows - rows % _RUN
     runs = _constant(1, (_RUN,), x.dtype) @ x[:whole].reshape(rows // _RUN, _RUN, x.shape[1])
     return sum_rows(runs) + sum_rows(x[whole:])
@@ -105,7 +105,7 @@ def affine(x: Array, weight: Array, bias: Array) -> Array:
     if rows * outputs <= 8 * _BLOCK:
         # BLAS is slow on a narrow transposed matrix, and NumPy at broadcasting a short row.
         out = product(x, weight.T.copy() if rows >= 128 and 1 < outputs <= 16 else weight.T)
-        out += bias[None].repeat(rows, 0)
+        out += bias[0, ...] if len(bias) == 1 else bias[None].repeat(rows, 0)
     elif 8 * x.shape[1] <= min(rows, outputs) and len(bias) == outputs:
         # The result dwarfs the inputs. As one more weight, the bias needs no second pass over it.
         ones = np.ones((rows, 1), x.dtype)

@@ -46,9 +46,7 @@ class Node:
         self.time = now()  # A node is always younger than its inputs.
         self.origin: Any = None  # The user's line, for the teaching tools.
         self.hooks: dict[int, Callable[..., Any]] | None = None
-        self.owner: weakref.ref[Any] | None = (
-            None  # The tensor that wants this gradient in `.grad`.
-        )
+        self.owner: weakref.ref[Any] | None = None  # The tensor whose `.grad` gets this gradient.
 
     def backward(
         self, grad: Array, needed: Container["Node"] | None, retain_graph: bool, create_graph: bool

@@ -63,6 +63,10 @@ class Plan:
             rule = functools.partial(rule, position=at - len(fixed))
         return rule, [i for name in names for i in places.get(name, [])]
 
+    def nodes_around(self, node: Node) -> dict[int, Node]:
+        """By position, the nodes of a call's tracked inputs and of its result."""
+        return {**dict(zip(self.tracked, node.edges, strict=True)), self.out: node}
+
     def name_at(self, at: int) -> str:
         *fixed, last = self.op.parameters
         extra = [last] if self.out == len(fixed) + 1 else [f"{last}{i}" for i in range(self.out)]
@@ -115,7 +119,7 @@ class OpNode(Node):
             self.memory = None
 
         if create_graph:  # Put the saved arrays back in the graph, so that the rules are recorded.
-            nodes = {**dict(zip(plan.tracked, self.edges, strict=True)), plan.out: self}
+            nodes = plan.nodes_around(self)
             tensors = map(wrap, saved, map(nodes.get, plan.tensors), storages)
             return plan.derivatives(grad, [*tensors, *saved[len(storages) :]], self.edges, needed)
         if plan.shares_grad and type(grad) is ndarray:

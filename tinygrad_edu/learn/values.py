@@ -38,7 +38,7 @@ def _saved_values(node: Node) -> dict[Node, Any]:
             if isinstance(place, Node) and not storage.changed_since(call.saved_at, array)
         }
     if plan := plan_of(node):
-        places = {**dict(zip(plan.tracked, node.edges, strict=True)), plan.out: node}
+        places = plan.nodes_around(node)
         return {places[at]: x for at, x in saved_by_position(node).items() if at in places}
     return {}
 

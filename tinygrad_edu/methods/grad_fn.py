@@ -42,8 +42,7 @@ class _Dressed(OpNode):
                 raise spent_error(self.label)
             plan, saved, storages = self.memory
             at = {"_saved_self": 0, "_saved_other": 1, "_saved_result": plan.out}.get(name)
-            nodes = {**dict(zip(plan.tracked, self.edges, strict=True)), plan.out: self}
             if at is not None and at in plan.tensors:
                 i = plan.tensors.index(at)
-                return wrap(saved[i], nodes.get(at), storages[i])
+                return wrap(saved[i], plan.nodes_around(self).get(at), storages[i])
         raise AttributeError(f"{self.label} has no attribute {name!r}.")

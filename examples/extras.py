@@ -1,10 +1,13 @@
-"""Progress bars and plots: what the examples share that is not about neural networks."""
+"""Options, progress bars and plots: what the examples share that is not about neural networks."""
 
 import argparse
 import importlib
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+Parts = dict[str, Callable[[bool], None]]  # Each part of a lesson is told whether to plot.
 
 
 def need(module: str) -> Any:
@@ -21,6 +24,22 @@ def need(module: str) -> Any:
 def progress(steps: int, label: str, unit: str = "step") -> Any:
     """`range(steps)` with a progress bar, which clears itself so that only results remain."""
     return need("tqdm").trange(steps, desc=label, unit=unit, leave=False)
+
+
+def add_part_options(parser: argparse.ArgumentParser, parts: Parts, default: str = "all") -> None:
+    parser.add_argument("--part", choices=parts, help=f"run one part (default: {default})")
+    add_plot_options(parser)
+
+
+def run_parts(parts: Parts, args: argparse.Namespace) -> None:
+    """Run the chosen parts, each under its docstring, and then show their plots."""
+    check_plot_options(args)
+    for name in [args.part] if args.part else parts:
+        print(f"{name}: {parts[name].__doc__}")
+        parts[name](not args.no_plot)
+        print()
+    if not args.no_plot:
+        show_or_save(args.save)
 
 
 def add_plot_options(parser: argparse.ArgumentParser) -> None:

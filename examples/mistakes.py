@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from concrete import FEATURES, TRAINING_ROWS, init_randn, load_concrete, loss_on
-from extras import add_plot_options, check_plot_options, need, new_figure, show_or_save
+from extras import add_part_options, need, new_figure, run_parts
 from regression import network as concrete_network
 from xor import GATES, INPUTS, init_zeros, network as xor_network
 
@@ -97,16 +97,8 @@ PARTS = {"gradients": gradients_part, "zeros": zeros_part, "overflow": overflow_
 
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--part", choices=PARTS, help="run one part (default: all)")
-    add_plot_options(parser)
-    args = parser.parse_args(argv)
-    check_plot_options(args)
-    for name in [args.part] if args.part else PARTS:
-        print(f"{name}: {PARTS[name].__doc__}\n")
-        PARTS[name](not args.no_plot)
-        print()
-    if not args.no_plot:
-        show_or_save(args.save)
+    add_part_options(parser, PARTS)
+    run_parts(PARTS, parser.parse_args(argv))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from extras import add_plot_options, check_plot_options, new_figure, progress, show_or_save
+from extras import add_part_options, new_figure, progress, run_parts
 
 import tinygrad_edu as torch
 from tinygrad_edu import Tensor, nn
@@ -288,16 +288,8 @@ def plot_boundary(axes: Any, predict: Callable[[Tensor], Tensor], gate: str) -> 
 
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--part", choices=PARTS, help="run one part (default: all; seeds is slow)")
-    add_plot_options(parser)
-    args = parser.parse_args(argv)
-    check_plot_options(args)
-    for name in [args.part] if args.part else PARTS:
-        print(f"{name}: {PARTS[name].__doc__}")
-        PARTS[name](not args.no_plot)
-        print()
-    if not args.no_plot:
-        show_or_save(args.save)
+    add_part_options(parser, PARTS, default="all; seeds is slow")
+    run_parts(PARTS, parser.parse_args(argv))
 
 
 if __name__ == "__main__":

@@ -10,14 +10,14 @@ from typing import Any
 Parts = dict[str, Callable[[bool], None]]  # Each part of a lesson is told whether to plot.
 
 
-def need(module: str) -> Any:
+def need(module: str, extra: str = "examples") -> Any:
     """Import an optional package only when it is used, or stop and say how to install it."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         sys.exit(
             f"This example needs {module.partition('.')[0]} ({error}). "
-            'In the project\'s folder, run: pip install ".[examples]"'
+            f'In the project\'s folder, run: pip install ".[{extra}]"'
         )
 
 

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -40,3 +41,17 @@ def run_script():
         )
 
     return run
+
+
+@pytest.fixture(scope="session")
+def on_pytorch(torch):
+    """Import an example with its one import of this package changed to PyTorch."""
+
+    def load(name):
+        source = (EXAMPLES / f"{name}.py").read_text("utf-8")
+        module = types.ModuleType(name)
+        exec(source.replace("import tinygrad_edu as torch", "import torch"), vars(module))
+        assert module.torch is torch
+        return module
+
+    return load

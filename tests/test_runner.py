@@ -79,21 +79,21 @@ def test_torch_is_the_very_same_package(run):
         assert isinstance(torch.nn.BatchNorm2d(1), _BatchNorm) and isinstance(MSELoss(), _Loss)
         assert _pair(3) == (3, 3) and _pair([1, 2]) == (1, 2) and torch.nn.utils.clip_grad_norm_
         assert metadata.version("torch") == torch.__version__
-        assert util.find_spec("torchvision") is util.find_spec("torch.absent") is None
+        assert util.find_spec("torchaudio") is util.find_spec("torch.absent") is None
     """) == (0, "", "")
 
 
 def test_names_that_we_lack(run):
     _, printed, error = run("""
         import torch
-        for line in ("import torch.absent", "import torchvision.transforms", "from torch import x"):
+        for line in ("import torch.absent", "import torchaudio.transforms", "from torch import x"):
             try:
                 exec(line)
             except ImportError as error:
                 print(str(error).split(". ")[0])
         torch.ones(1).absent()
     """)
-    names = ("torch.absent", "torchvision", "x")
+    names = ("torch.absent", "torchaudio", "x")
     assert printed.splitlines() == [f"tinygrad_edu does not have {name}" for name in names]
     assert "script.py" in error.splitlines()[1] and "does not have Tensor.absent" in error
 

@@ -89,6 +89,7 @@ _SUBPACKAGES = (
     "testing",
     "types",
     "utils",
+    "vision",
     "xpu",
 )
 _DEFINED_IN = {
@@ -134,6 +135,7 @@ if TYPE_CHECKING:
         testing,
         types,
         utils,
+        vision,
         xpu,
     )
     from .alias import alias_as_torch as alias_as_torch

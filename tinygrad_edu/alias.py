@@ -16,7 +16,7 @@ ALIASES: dict[str, str | None] = {
     "torch": ROOT,
     "torchaudio": None,
     "torchtext": None,
-    "torchvision": None,
+    "torchvision": f"{ROOT}.vision",
 }
 
 
@@ -62,6 +62,10 @@ def _our_name(name: str) -> str | None:
     return ours if ours in sys.modules or find_spec(ours) else None
 
 
+def _vision() -> ModuleType:
+    return importlib.import_module(f"{ROOT}.vision")
+
+
 class _Aliases:
     """Python asks this first whenever it imports a module."""
 
@@ -72,6 +76,8 @@ class _Aliases:
             return ModuleSpec(name, self, origin=ours)  # type: ignore[arg-type]
         if sys._getframe(2).f_code is find_spec.__code__:  # Only asking whether it exists.
             return None
+        if name.startswith("torchvision."):
+            raise ModuleNotFoundError(_vision().absent.lacking(name), name=name)
         raise ModuleNotFoundError(lacking(name), name=name)
 
     def create_module(self, spec: ModuleSpec) -> None:
@@ -83,13 +89,15 @@ class _Aliases:
 
     def find_distributions(self, context: Any = None) -> Iterator[Any]:
         """Answers `importlib.metadata.version("torch")`, which many notebooks begin with."""
-        if getattr(context, "name", None) != "torch":
+        name = getattr(context, "name", None)
+        if name not in ("torch", "torchvision"):
             return
+        version = __version__ if name == "torch" else _vision().__version__
         from importlib.metadata import Distribution
 
         class Torch(Distribution):
             def read_text(self, filename: str) -> str | None:
-                return f"Name: torch\nVersion: {__version__}\n" if filename == "METADATA" else None
+                return f"Name: {name}\nVersion: {version}\n" if filename == "METADATA" else None
 
             def locate_file(self, path: Any) -> Any:
                 return path

@@ -1,0 +1,58 @@
+"""Reading an image file, as a Pillow image or as a tensor."""
+
+import enum
+import io
+import os
+from typing import Any
+
+from ..core.tensor import Tensor, raw
+from .absent import library
+from .transforms.functional import pil_to_tensor
+
+__all__ = ["ImageReadMode", "decode_image", "read_image"]
+
+
+class ImageReadMode(enum.Enum):
+    """The channels to read an image into."""
+
+    UNCHANGED = 0
+    GRAY = 1
+    GRAY_ALPHA = 2
+    RGB = 3
+    RGB_ALPHA = RGBA = 4
+
+
+def open_image(file: Any, mode: str | None, upright: bool = False) -> Any:
+    """The whole of an image, in one of Pillow's modes. Any error names the file."""
+    try:
+        with library("PIL.Image").open(file) as image:
+            turned = library("PIL.ImageOps").exif_transpose(image) if upright else image
+            return turned.convert(mode)
+    except OSError as error:
+        if error.errno:  # The system's own errors name it already.
+            raise
+        advice = "It is damaged, or is not the image that its name says. Replace or remove it."
+        if os.path.basename(str(file)).startswith("._"):
+            advice = "macOS leaves such a `._` file beside each one that it copies. Remove them."
+        raise type(error)(f"Cannot read {file} as an image ({error}). {advice}") from None
+
+
+def decode_image(
+    input: Any,
+    mode: ImageReadMode | str = ImageReadMode.UNCHANGED,
+    apply_exif_orientation: bool = False,
+) -> Tensor:
+    """The image at a path, or in a tensor of a file's bytes, with shape (C, H, W)."""
+    file = io.BytesIO(raw(input).tobytes()) if isinstance(input, Tensor) else input
+    mode = ImageReadMode[mode.upper()] if isinstance(mode, str) else mode
+    channels = [None, "L", "LA", "RGB", "RGBA"][mode.value]
+    return pil_to_tensor(open_image(file, channels, apply_exif_orientation))
+
+
+def read_image(
+    path: Any,
+    mode: ImageReadMode | str = ImageReadMode.UNCHANGED,
+    apply_exif_orientation: bool = False,
+) -> Tensor:
+    """The older name of `decode_image`."""
+    return decode_image(path, mode, apply_exif_orientation)

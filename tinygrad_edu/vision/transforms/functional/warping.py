@@ -1,0 +1,115 @@
+"""Rotating, shifting and shearing. Each pixel of the result looks up the place it came from."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from .... import ops
+from ....core.tensor import Tensor
+from ....kernels import Array
+from ....nn import functional as F
+from ...absent import library
+from .images import (
+    Image,
+    Interpolation,
+    InterpolationMode,
+    Numbers,
+    colour,
+    float_batch,
+    get_image_size,
+    interpolation_mode,
+    is_tensor,
+    listed,
+    pair,
+    pillow_filter,
+    restored,
+)
+
+__all__ = ["affine", "rotate"]
+
+
+def rotate(
+    img: Image,
+    angle: float,
+    interpolation: Interpolation = InterpolationMode.NEAREST,
+    expand: bool = False,
+    center: Sequence[float] | None = None,
+    fill: Numbers | None = None,
+) -> Image:
+    """Turn anticlockwise by `angle` degrees. `expand` makes room for the corners."""
+    if not is_tensor("rotate", img):
+        resample = pillow_filter(interpolation)
+        return img.rotate(angle, resample, expand, center, fillcolor=colour(img, fill))
+    matrix = _backwards(_from_middle(img, center), -angle, (0, 0), 1, (0, 0))
+    size = get_image_size(img)
+    return _warp(img, matrix, _bounds(matrix, size) if expand else size, interpolation, fill)
+
+
+def affine(
+    img: Image,
+    angle: float,
+    translate: Sequence[float],
+    scale: float,
+    shear: Numbers,
+    interpolation: Interpolation = InterpolationMode.NEAREST,
+    fill: Numbers | None = None,
+    center: Sequence[float] | None = None,
+) -> Image:
+    """Shear, turn clockwise and scale about the centre, then shift by (right, down)."""
+    if scale <= 0:
+        raise ValueError(f"affine: scale must be above 0, not {scale}.")
+    shears = pair("affine: shear", shear) if isinstance(shear, Sequence) else (shear, 0)
+    moves = angle, listed("affine: translate", translate, 2), scale, shears
+    if is_tensor("affine", img):
+        matrix = _backwards(_from_middle(img, center), *moves)
+        return _warp(img, matrix, get_image_size(img), interpolation, fill)
+    matrix = _backwards(center or (img.width / 2, img.height / 2), *moves)
+    method, resample = library("PIL.Image").Transform.AFFINE, pillow_filter(interpolation)
+    numbers = matrix.ravel().tolist()
+    return img.transform(img.size, method, numbers, resample, fillcolor=colour(img, fill))
+
+
+def _backwards(
+    center: Sequence[float],
+    angle: float,
+    shift: Sequence[float],
+    scale: float,
+    shear: Sequence[float],
+) -> Array:
+    """The 2 by 3 matrix that takes (x, y, 1) in the result back to (x, y) in the image."""
+    cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
+    along_x, along_y = (math.tan(math.radians(degrees)) for degrees in shear)
+    unshear = np.array([[1, along_x], [0, 1]]) @ np.array([[1, 0], [along_y, 1]])
+    linear = unshear @ np.array([[cos, sin], [-sin, cos]]) / scale
+    return np.column_stack([linear, center - linear @ np.add(center, shift)])
+
+
+def _from_middle(img: Tensor, point: Sequence[float] | None) -> Sequence[float]:
+    """Pillow measures from the top left corner, but `_warp` from the middle."""
+    return (0, 0) if point is None else (point[0] - img.shape[-1] / 2, point[1] - img.shape[-2] / 2)
+
+
+def _bounds(matrix: Array, size: list[int]) -> list[int]:
+    """The width and height, in whole pixels, that hold all four corners."""
+    half = np.array(size) / 2
+    reach, middle = abs(matrix[:, :2]) @ half, matrix[:, 2] + half
+    low, high = np.floor((middle - reach).round(4)), np.ceil((middle + reach).round(4))
+    return [int(extent) for extent in high - low]
+
+
+def _warp(
+    img: Tensor, matrix: Array, size: list[int], interpolation: Interpolation, fill: Numbers | None
+) -> Tensor:
+    mode = interpolation_mode(interpolation).value
+    if mode not in ("nearest", "bilinear"):
+        raise ValueError(f"A tensor is warped with nearest or bilinear interpolation, not {mode}.")
+    batch = float_batch(img)
+    x, y = np.meshgrid(*(np.arange(n) - (n - 1) / 2 for n in size))
+    places = np.stack([x, y, np.ones_like(x)], -1) @ matrix.T / get_image_size(img) * 2
+    grid = ops.tensor(places[None], dtype=batch.dtype)
+    out = F.grid_sample(batch, grid.expand(len(batch), -1, -1, -1), mode, align_corners=False)
+    if fill is not None:
+        inside = F.grid_sample(ops.ones_like(batch[:1, :1]), grid, mode, align_corners=False)
+        out = out * inside + (1 - inside) * colour(batch, fill)
+    return restored(out, img)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
 from extras import need
@@ -124,7 +125,8 @@ def main(argv=None):
     try:
         model, tokenizer = load(args.model)
     except Exception as error:  # The network, the files and three libraries each have their own.
-        raise SystemExit(f"Cannot load {args.model}. {type(error).__name__}: {error}") from None
+        source = "" if Path(args.model).is_dir() else ", which is not a folder, from Hugging Face"
+        sys.exit(f"Cannot load {args.model}{source}. {type(error).__name__}: {error}")
     prompt, text = tokenizer.encode(args.prompt).ids, tokenizer.encode(args.text).ids
     for option, ids, least in ("--prompt", prompt, 1), ("--text", text, 2):
         if not least <= len(ids) <= model.context:

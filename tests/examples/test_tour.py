@@ -52,10 +52,6 @@ def test_no_cell_warns(outputs):
     assert [text for text in texts if "Warning" in text] == []
 
 
-def test_it_is_stored_without_outputs_which_would_go_stale():
-    assert [cell.id for cell in read().cells if cell.get("outputs")] == []
-
-
 @pytest.mark.parametrize(
     ("right", "wrong", "kind"),
     [

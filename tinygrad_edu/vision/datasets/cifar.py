@@ -11,9 +11,8 @@ import numpy as np
 
 from ...core.tensor import raw
 from ...serialization.atomic import replacing
-from ..absent import library
 from .downloading import fetch, is_intact
-from .vision import MaybeTransform, Root, VisionDataset, transformed
+from .vision import MaybeTransform, Root, VisionDataset, as_image, transformed
 
 
 class CIFAR10(VisionDataset):
@@ -58,7 +57,7 @@ class CIFAR10(VisionDataset):
         self.class_to_idx = {name: i for i, name in enumerate(self.classes)}
 
     def __getitem__(self, index: Any) -> tuple[Any, Any]:
-        image = library("PIL.Image").fromarray(raw(self.data)[raw(index)])
+        image = as_image(raw(self.data)[raw(index)], self.transform)
         return transformed(self, image, self.targets[index])
 
     def __len__(self) -> int:

@@ -13,9 +13,8 @@ import numpy as np
 from ...core.tensor import Tensor, raw, wrap
 from ...kernels import Array
 from ...serialization.atomic import replacing
-from ..absent import library
 from .downloading import fetch
-from .vision import MaybeTransform, Root, VisionDataset, transformed
+from .vision import MaybeTransform, Root, VisionDataset, as_image, transformed
 
 
 def _old_name(old: str, new: str) -> property:
@@ -78,7 +77,7 @@ class MNIST(VisionDataset):
 
     def __getitem__(self, index: Any) -> tuple[Any, Any]:
         index = raw(index)
-        image = library("PIL.Image").fromarray(raw(self.data)[index])
+        image = as_image(raw(self.data)[index], self.transform)
         return transformed(self, image, int(raw(self.targets)[index]))
 
     def __len__(self) -> int:

@@ -4,10 +4,18 @@ import os
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
+
+from ...kernels import Array
 from ...utils.data import Dataset
+from ..absent import library
+from ..transforms import Compose, ToTensor, v2
 
 Root: TypeAlias = str | os.PathLike[str]
 MaybeTransform: TypeAlias = Callable[..., Any] | None
+
+_CHAINS = (Compose, v2.Compose)
+_READ_ARRAYS = (ToTensor, v2.ToTensor, v2.ToImage)
 
 
 class VisionDataset(Dataset[Any]):
@@ -73,6 +81,19 @@ def transformed(owner: Any, image: Any, target: Any) -> tuple[Any, Any]:
         image if owner.transform is None else owner.transform(image),
         target if owner.target_transform is None else owner.target_transform(target),
     )
+
+
+def as_image(pixels: Array, transform: MaybeTransform) -> Any:
+    """A Pillow image. If the first step would only turn that back into an array, the array."""
+    steps: Any = transform.transforms if type(transform) in _CHAINS else [transform]  # type: ignore[union-attr]
+    if (
+        type(steps) is list
+        and steps
+        and type(steps[0]) in _READ_ARRAYS
+        and pixels.dtype == np.uint8
+    ):
+        return pixels
+    return library("PIL.Image").fromarray(pixels)
 
 
 def _check_transform(what: str, given: Any) -> None:

@@ -6,7 +6,15 @@ from ...core import dtypes
 from ...core.tensor import Tensor
 from . import functional as F
 from .base import Step
-from .functional.images import Image, Interpolation, Numbers, Size, interpolation_mode, listed, pair
+from .functional.images import (
+    Image,
+    Interpolation,
+    Numbers,
+    Size,
+    interpolation_mode,
+    pair,
+    sides,
+)
 from .functional.shaping import margins
 
 __all__ = [
@@ -87,7 +95,7 @@ class Resize(Step):
         antialias: bool | None = True,
     ) -> None:
         super().__init__()
-        listed("Resize: size", size, 1, 2)
+        sides("Resize: size", size)
         self.size, self.interpolation = size, interpolation_mode(interpolation)
         self.max_size, self.antialias = max_size, antialias
 

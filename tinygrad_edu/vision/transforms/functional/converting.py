@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from .... import ops
 from ....core import dtypes
 from ....core.tensor import Tensor, raw, wrap
 from ....kernels import Array
@@ -115,7 +114,7 @@ def normalize(tensor: Tensor, mean: Numbers, std: Numbers, inplace: bool = False
             f"normalize: expected floats, but got {tensor.dtype}. Put ToTensor() or "
             "ToDtype(torch.float32, scale=True) before it."
         )
-    if tensor.ndim < 3:
+    if raw(tensor).ndim < 3:
         raise ValueError(
             f"normalize: expected shape (..., C, H, W), but got {tuple(tensor.shape)}. Add a "
             "channel dim with unsqueeze(0), and flatten only after this step."
@@ -127,12 +126,13 @@ def normalize(tensor: Tensor, mean: Numbers, std: Numbers, inplace: bool = False
 
 
 def _per_channel(name: str, given: Any, tensor: Tensor) -> Tensor:
-    values = ops.as_tensor(given, dtype=tensor.dtype)
-    if values.ndim != 1:
-        return values
-    if len(values) not in (1, tensor.shape[-3]):
-        raise RuntimeError(
-            f"normalize: {name} has {len(values)} values, but an image of shape "
-            f"{tuple(tensor.shape)} needs {tensor.shape[-3]}, one for each channel."
-        )
-    return values if len(values) == 1 else values.reshape(-1, 1, 1)
+    pixels = raw(tensor)
+    values = given.to(tensor.dtype) if isinstance(given, Tensor) else np.array(given, pixels.dtype)
+    if values.ndim == 1:
+        if len(values) not in (1, pixels.shape[-3]):
+            raise RuntimeError(
+                f"normalize: {name} has {len(values)} values, but an image of shape "
+                f"{pixels.shape} needs {pixels.shape[-3]}, one for each channel."
+            )
+        values = values.reshape(-1, 1, 1)
+    return values if isinstance(values, Tensor) else wrap(values)

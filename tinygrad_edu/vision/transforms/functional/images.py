@@ -107,6 +107,16 @@ def listed(what: str, given: Any, *lengths: int) -> list[Any]:
     return values
 
 
+def sides(what: str, given: Any) -> list[int]:
+    """A size in pixels: one number or two."""
+    values = listed(what, given, 1, 2)
+    is_whole = all(value == int(value) for value in values)
+    if not is_whole or min(values) < 1:
+        error = ValueError if is_whole else TypeError
+        raise error(f"{what} must be whole numbers of pixels, 1 or more, but it is {given!r}.")
+    return [int(value) for value in values]
+
+
 def pair(what: str, given: Any) -> tuple[Any, Any]:
     """Two numbers. One stands for both."""
     values = listed(what, given, 1, 2)

@@ -24,6 +24,7 @@ from .images import (
     pillow_filter,
     require_tensor,
     restored,
+    sides,
 )
 
 __all__ = [
@@ -49,7 +50,7 @@ def resize(
     """Scale to (height, width). One number is the shorter side, and keeps the proportions."""
     tensor, mode = is_tensor("resize", img), interpolation_mode(interpolation).value
     old = get_dimensions(img)[1:]
-    new = _resized(old, listed("resize: size", size, 1, 2), max_size)
+    new = _resized(old, sides("resize: size", size), max_size)
     if new == old:
         return img
     if not tensor:

@@ -56,8 +56,9 @@ class Transform(Step):
                 "one image or one batch at a time. To change several alike, stack them."
             )
         image = next(iter(images or (x for x in parts if isinstance(x, Tensor))), None)
-        skips = not self._takes_tensors if isinstance(image, Tensor) else not self._takes_pillow
-        return None if skips else image
+        if isinstance(image, Tensor):
+            return image if self._takes_tensors else None
+        return image if self._takes_pillow or isinstance(image, np.ndarray) else None
 
     def extra_repr(self) -> str:
         printable = (int, float, str, tuple, list, enum.Enum)

@@ -9,7 +9,7 @@ from ....core.tensor import Tensor
 from .. import augmenting, fixed, random_colours, random_shapes
 from ..base import Step, below, uniform
 from ..functional.converting import white
-from ..functional.images import Image, Size, listed
+from ..functional.images import Image, Size, sides
 from ..functional.shaping import room_around
 from . import functional as F
 from .base import Transform
@@ -121,7 +121,7 @@ class Resize(Transform, fixed.Resize):
     """Scale to (height, width). One number is the shorter side, and keeps the proportions."""
 
     def __init__(self, size: Size, *args: Any, **options: Any) -> None:
-        super().__init__(listed("Resize: size", size, 1, 2), *args, **options)
+        super().__init__(sides("Resize: size", size), *args, **options)
 
 
 class RandomCrop(Transform, random_shapes.RandomCrop):

@@ -63,6 +63,7 @@ OTHERS = {
     "Pad(2, fill=(9, 80, 200))": ["rgb"],
     "Pad(1, padding_mode='edge')": ["palette", "rgba", "real"],
     "Grayscale(3)": [*PILLOW, "floats"],
+    "RandomPerspective(0.6, 0.8)": [*PILLOW, "floats", "batch"],  # Bytes can round either way.
     "RandomErasing()": TENSORS,
     "RandomErasing(0.9, value='random')": ["floats", "batch"],
     "RandomErasing(1, value=(1, 0, 1))": TENSORS,
@@ -85,6 +86,7 @@ FUNCTIONS = {
     "F.crop(x, -2, 10, 8, 12)": PILLOW + TENSORS,
     "F.rotate(x, 90, expand=True)": PILLOW + TENSORS,
     "F.affine(x, 10, [1, 2], 1.1, 5)": PILLOW + TENSORS,
+    "F.adjust_gamma(x, 0.7, 1.1)": PILLOW + TENSORS,
     "F.gaussian_blur(x, 5)": PILLOW + TENSORS,
     "F.resize(x, [7, 9], antialias=False)": TENSORS,
     "F.get_dimensions(x) + F.get_image_size(x)": PILLOW + TENSORS,

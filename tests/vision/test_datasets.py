@@ -50,6 +50,8 @@ def test_downloads_once_from_the_mirror_that_works(mnist, server, tmp_path, caps
     assert (data.data.dtype, data.targets.dtype) == (T.uint8, T.int64)
     image, label = data[T.tensor(4)]
     assert (image.mode, label, type(label)) == ("L", 4, int) and np.array_equal(image, DIGITS[4])
+    with pytest.raises(TypeError, match="Subset"):
+        data[:2]
     server.asked.clear()
     assert len(list(datasets.MNIST(str(tmp_path), train=False, download=True))) == 2
     assert not server.asked
@@ -68,6 +70,13 @@ def test_a_failed_download_leaves_nothing(fault, mnist, server, tmp_path, monkey
             datasets.MNIST(tmp_path, download=True)
     assert files_in(tmp_path) == []
     assert len(datasets.MNIST(tmp_path, download=True)) == 6
+
+
+def test_download_url(server, tmp_path):
+    server.files["/notes.txt"] = b"hello"
+    for checksum in (None, md5(b"hello")):
+        datasets.utils.download_url(f"{server.url}/notes.txt", tmp_path / "new", md5=checksum)
+    assert (tmp_path / "new/notes.txt").read_bytes() == b"hello" and len(server.asked) == 1
 
 
 def interrupt(*args):

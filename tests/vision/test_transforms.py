@@ -118,6 +118,12 @@ def test_saved_images_read_back(tmp_path):
     assert Image.open(tmp_path / "grid.png").mode == "RGB"
 
 
+def test_a_mask_is_read_as_its_palette_indices(tmp_path):
+    mask = cases.image(T, "palette")
+    mask.save(tmp_path / "mask.png")
+    check(vision.io.decode_image(vision.io.read_file(tmp_path / "mask.png"))[0], np.asarray(mask))
+
+
 def test_the_runner_offers_it_as_torchvision(tmp_path):
     (tmp_path / "script.py").write_text("""
 import sys
@@ -126,6 +132,8 @@ import importlib.metadata, torch, torchvision, tinygrad_edu
 import torchvision.transforms.v2.functional
 import torchvision.transforms.functional as TF
 from torchvision import datasets, models
+from torchvision.transforms import transforms
+assert transforms.ToTensor is torchvision.transforms.ToTensor
 from torchvision.datasets.mnist import MNIST
 assert torchvision is tinygrad_edu.vision and MNIST is datasets.MNIST
 assert importlib.metadata.version("torchvision") == torchvision.__version__

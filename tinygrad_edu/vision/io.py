@@ -5,11 +5,13 @@ import io
 import os
 from typing import Any
 
-from ..core.tensor import Tensor, raw
+import numpy as np
+
+from ..core.tensor import Tensor, raw, wrap
 from .absent import library
 from .transforms.functional import pil_to_tensor
 
-__all__ = ["ImageReadMode", "decode_image", "read_image"]
+__all__ = ["ImageReadMode", "decode_image", "read_file", "read_image"]
 
 
 class ImageReadMode(enum.Enum):
@@ -27,7 +29,9 @@ def open_image(file: Any, mode: str | None, upright: bool = False) -> Any:
     try:
         with library("PIL.Image").open(file) as image:
             turned = library("PIL.ImageOps").exif_transpose(image) if upright else image
-            return turned.convert(mode)
+            # A PNG's palette indices are often the classes of a mask, so they are kept.
+            as_stored = {"1": "L", "P": "P" if image.format == "PNG" else None}.get(image.mode)
+            return turned.convert(mode or as_stored)
     except OSError as error:
         if error.errno:  # The system's own errors name it already.
             raise
@@ -35,6 +39,11 @@ def open_image(file: Any, mode: str | None, upright: bool = False) -> Any:
         if os.path.basename(str(file)).startswith("._"):
             advice = "macOS leaves such a `._` file beside each one that it copies. Remove them."
         raise type(error)(f"Cannot read {file} as an image ({error}). {advice}") from None
+
+
+def read_file(path: Any) -> Tensor:
+    """A file's bytes."""
+    return wrap(np.fromfile(path, np.uint8))
 
 
 def decode_image(

@@ -46,6 +46,11 @@ def save_image(
 ) -> None:
     """Write values in [0, 1] to an image file. A batch goes through `make_grid(**kwargs)`."""
     levels = (make_grid(tensor, **kwargs) * 255 + 0.5).clamp(0, 255)
+    if len(levels) > 4:
+        raise TypeError(
+            f"save_image: these images have {len(levels)} channels, and a file has up to 4. Give "
+            "them the shape (N, C, H, W): for a batch of grey images, with unsqueeze(1)."
+        )
     to_pil_image(levels.to(dtypes.uint8)).save(fp, format=format)
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from ...core.tensor import raw
 from ...serialization.atomic import replacing
-from .downloading import fetch, is_intact
-from .vision import MaybeTransform, Root, VisionDataset, as_image, transformed
+from .utils import check_integrity, fetch
+from .vision import MaybeTransform, Root, VisionDataset, as_image, position, transformed
 
 
 class CIFAR10(VisionDataset):
@@ -57,7 +57,8 @@ class CIFAR10(VisionDataset):
         self.class_to_idx = {name: i for i, name in enumerate(self.classes)}
 
     def __getitem__(self, index: Any) -> tuple[Any, Any]:
-        image = as_image(raw(self.data)[raw(index)], self.transform)
+        index = position(index)
+        image = as_image(raw(self.data)[index], self.transform)
         return transformed(self, image, self.targets[index])
 
     def __len__(self) -> int:
@@ -69,11 +70,11 @@ class CIFAR10(VisionDataset):
         wanted = {
             f"{self.base_folder}/{name}": self._path(name)
             for name, md5 in files
-            if not is_intact(self._path(name), md5)
+            if not check_integrity(self._path(name), md5)
         }
         if wanted:
             archive = os.path.join(self.root, self.filename)
-            if not is_intact(archive, self.tgz_md5):
+            if not check_integrity(archive, self.tgz_md5):
                 fetch([self.url], archive, self.tgz_md5)
             _extract(archive, wanted)
 
@@ -85,7 +86,7 @@ class CIFAR10(VisionDataset):
 
     def _read(self, name: str, md5: str) -> Any:
         path = self._path(name)
-        if not is_intact(path, md5):
+        if not check_integrity(path, md5):
             fault = "has the wrong checksum" if os.path.exists(path) else "does not exist"
             raise RuntimeError(
                 f"Dataset not found or damaged: {os.path.abspath(path)} {fault}. Pass "

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..io import open_image
-from .vision import MaybeTransform, Root, VisionDataset, transformed
+from .vision import MaybeTransform, Root, VisionDataset, position, transformed
 
 IMG_EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 
@@ -102,7 +102,7 @@ class DatasetFolder(VisionDataset):
         return find_classes(directory)
 
     def __getitem__(self, index: Any) -> tuple[Any, Any]:
-        path, target = self.samples[index]
+        path, target = self.samples[position(index)]
         return transformed(self, self.loader(path), target)
 
     def __len__(self) -> int:

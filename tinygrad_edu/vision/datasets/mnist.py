@@ -13,8 +13,8 @@ import numpy as np
 from ...core.tensor import Tensor, raw, wrap
 from ...kernels import Array
 from ...serialization.atomic import replacing
-from .downloading import fetch
-from .vision import MaybeTransform, Root, VisionDataset, as_image, transformed
+from .utils import fetch
+from .vision import MaybeTransform, Root, VisionDataset, as_image, position, transformed
 
 
 def _old_name(old: str, new: str) -> property:
@@ -76,7 +76,7 @@ class MNIST(VisionDataset):
             )
 
     def __getitem__(self, index: Any) -> tuple[Any, Any]:
-        index = raw(index)
+        index = position(index)
         image = as_image(raw(self.data)[index], self.transform)
         return transformed(self, image, int(raw(self.targets)[index]))
 

@@ -1,5 +1,6 @@
 """What the datasets share: a root, transforms, and a way to print."""
 
+import operator
 import os
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -81,6 +82,17 @@ def transformed(owner: Any, image: Any, target: Any) -> tuple[Any, Any]:
         image if owner.transform is None else owner.transform(image),
         target if owner.target_transform is None else owner.target_transform(target),
     )
+
+
+def position(index: Any) -> int:
+    """The index of one sample, which may come as a tensor."""
+    try:
+        return operator.index(index)
+    except TypeError:
+        raise TypeError(
+            f"A dataset gives one sample at a time, so the index must be an integer, not {index}. "
+            "For several, use Subset(dataset, indices), or index dataset.data."
+        ) from None
 
 
 def as_image(pixels: Array, transform: MaybeTransform) -> Any:

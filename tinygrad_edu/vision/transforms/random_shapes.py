@@ -1,8 +1,7 @@
-"""Random flips, crops and warps."""
+"""Random flips and crops."""
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -24,12 +23,10 @@ from .functional.images import (
 from .functional.shaping import margins, room_around
 
 __all__ = [
-    "RandomAffine",
     "RandomCrop",
     "RandomErasing",
     "RandomHorizontalFlip",
     "RandomResizedCrop",
-    "RandomRotation",
     "RandomVerticalFlip",
 ]
 
@@ -83,7 +80,10 @@ class RandomCrop(Step):
             _, height, width = F.get_dimensions(img)
             lacking = max(self.size[1] - width, 0), max(self.size[0] - height, 0)
             img = F.pad(img, lacking, self.fill, self.padding_mode)
-        return F.crop(img, *self.get_params(img, self.size))
+        return F.crop(img, *self._box(img))
+
+    def _box(self, img: Image) -> Box:
+        return self.get_params(img, self.size)
 
 
 def _sides(area: int, scale: Range, ratio: Range) -> Iterator[tuple[int, int]]:
@@ -164,92 +164,3 @@ class RandomErasing(Sometimes):
                 top, left = below(height - h + 1), below(width - w + 1)
                 return F.erase(img, top, left, h, w, patch, self.inplace)
         return img
-
-
-def _angles(what: str, given: Numbers) -> list[float]:
-    """A range of degrees. One number means that far either way."""
-    return interval(what, given if isinstance(given, Sequence) else (-given, given))
-
-
-class RandomRotation(Step):
-    """Turn by a random angle in the range `degrees`."""
-
-    _shown = "degrees interpolation expand center? fill"
-
-    def __init__(
-        self,
-        degrees: Numbers,
-        interpolation: Interpolation = F.InterpolationMode.NEAREST,
-        expand: bool = False,
-        center: Sequence[float] | None = None,
-        fill: Numbers | None = 0,
-    ) -> None:
-        super().__init__()
-        self.degrees = _angles("RandomRotation: degrees", degrees)
-        self.interpolation, self.expand = interpolation_mode(interpolation), expand
-        self.center, self.fill = center, fill or 0
-
-    @staticmethod
-    def get_params(degrees: Range) -> float:
-        """Draw the angle."""
-        return uniform(*degrees)
-
-    def forward(self, img: Image) -> Image:
-        angle = self.get_params(self.degrees)
-        return F.rotate(img, angle, self.interpolation, self.expand, self.center, self.fill)
-
-
-class RandomAffine(Step):
-    """Turn, shift, scale and shear at random. `translate` is a share of the width and height."""
-
-    def __init__(
-        self,
-        degrees: Numbers,
-        translate: Range | None = None,
-        scale: Range | None = None,
-        shear: Numbers | None = None,
-        interpolation: Interpolation = F.InterpolationMode.NEAREST,
-        fill: Numbers | None = 0,
-        center: Sequence[float] | None = None,
-    ) -> None:
-        super().__init__()
-        if translate is not None:
-            interval("RandomAffine: translate", sorted(listed("translate", translate, 2)), 0, 1)
-        if scale is not None:
-            interval("RandomAffine: scale", scale, 0)
-        if isinstance(shear, Sequence) and len(shear) == 4:  # A range for x, then one for y.
-            shear = [float(angle) for angle in shear]
-        elif shear is not None:
-            shear = _angles("RandomAffine: shear", shear)
-        self.degrees = _angles("RandomAffine: degrees", degrees)
-        self.translate, self.scale, self.shear = translate, scale, shear
-        self.interpolation = interpolation_mode(interpolation)
-        self.fill, self.center = fill or 0, center
-
-    @staticmethod
-    def get_params(
-        degrees: Range,
-        translate: Range | None,
-        scale_ranges: Range | None,
-        shears: Range | None,
-        img_size: Sequence[int],
-    ) -> tuple[float, tuple[int, ...], float, tuple[float, float]]:
-        """Draw the angle, the shift, the scale and the shear."""
-        angle = uniform(*degrees)
-        reach = [share * size for share, size in zip(translate or (), img_size, strict=False)]
-        shift = tuple(round(uniform(-most, most)) for most in reach) or (0, 0)
-        scale = uniform(*scale_ranges) if scale_ranges else 1.0
-        along_x = uniform(*shears[:2]) if shears else 0.0
-        along_y = uniform(*shears[2:]) if shears and shears[2:] else 0.0
-        return angle, shift, scale, (along_x, along_y)
-
-    def forward(self, img: Image) -> Image:
-        size = F.get_image_size(img)
-        moves = self.get_params(self.degrees, self.translate, self.scale, self.shear, size)
-        return F.affine(img, *moves, self.interpolation, self.fill, self.center)
-
-    @property
-    def _shown(self) -> Any:  # type: ignore[override]
-        smooth = self.interpolation is not F.InterpolationMode.NEAREST
-        unusual = "interpolation " * smooth + "fill" * (self.fill != 0)
-        return f"degrees translate? scale? shear? {unusual} center?"

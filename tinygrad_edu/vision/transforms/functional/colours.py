@@ -22,6 +22,7 @@ from .images import (
 __all__ = [
     "adjust_brightness",
     "adjust_contrast",
+    "adjust_gamma",
     "adjust_hue",
     "adjust_saturation",
     "adjust_sharpness",
@@ -104,6 +105,16 @@ def adjust_sharpness(img: Image, sharpness_factor: float) -> Image:
         return result
 
     return _enhance("Sharpness", img, sharpness_factor, smoothed)
+
+
+def adjust_gamma(img: Image, gamma: float, gain: float = 1) -> Image:
+    """`gain * value ** gamma`, on values in [0, 1]. A gamma above 1 darkens the shadows."""
+    if gamma < 0:
+        raise ValueError(f"adjust_gamma: gamma must not be negative, but it is {gamma}.")
+    if not _is_colour_tensor("adjust_gamma", img):
+        return img.point(lambda level: int(255.999 * min(gain * (level / 255) ** gamma, 1)))
+    x = img if img.is_floating_point() else convert_image_dtype(img)
+    return convert_image_dtype((gain * x**gamma).clamp(0, 1), img.dtype)
 
 
 def adjust_hue(img: Image, hue_factor: float) -> Image:

@@ -5,7 +5,9 @@ import numbers
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from ....core.tensor import Tensor
+import numpy as np
+
+from ....core.tensor import Tensor, raw
 from ...absent import library
 
 __all__ = ["InterpolationMode", "get_dimensions", "get_image_num_channels", "get_image_size"]
@@ -98,7 +100,7 @@ def get_image_num_channels(img: Image) -> int:
 
 def listed(what: str, given: Any, *lengths: int) -> list[Any]:
     """A number or some numbers as a list, which must have one of these lengths."""
-    values = list(given) if isinstance(given, Sequence) else [given]
+    values = list(given) if isinstance(given, Sequence) or np.ndim(raw(given)) else [given]
     if not all(isinstance(value, (numbers.Real, Tensor)) for value in values):
         raise TypeError(f"{what} must be a number or a sequence of numbers, not {given!r}.")
     if len(values) not in lengths:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from .images import (
     restored,
 )
 
-__all__ = ["affine", "rotate"]
+__all__ = ["affine", "perspective", "rotate"]
 
 
 def rotate(
@@ -65,8 +66,36 @@ def affine(
         matrix = _backwards(_from_middle(img, center), *moves)
         return _warp(img, matrix, get_image_size(img), interpolation, fill)
     matrix = _backwards(center or (img.width / 2, img.height / 2), *moves)
-    method, resample = library("PIL.Image").Transform.AFFINE, pillow_filter(interpolation)
-    numbers = matrix.ravel().tolist()
+    return _pillow_warp(img, "AFFINE", matrix.ravel().tolist(), interpolation, fill)
+
+
+def perspective(
+    img: Image,
+    startpoints: Sequence[Sequence[int]],
+    endpoints: Sequence[Sequence[int]],
+    interpolation: Interpolation = InterpolationMode.BILINEAR,
+    fill: Numbers | None = None,
+) -> Image:
+    """View the image from an angle, so that four points (x, y) move to four others."""
+    if len(startpoints) != 4 or len(endpoints) != 4:
+        raise ValueError(f"perspective: expected four points each, not {startpoints}, {endpoints}.")
+    # (x, y) comes from (ax + by + c, dx + ey + f) / (gx + hy + 1): two equations for each point.
+    equations = []
+    for (x, y), (u, v) in zip(endpoints, startpoints, strict=True):
+        equations += [[x, y, 1, 0, 0, 0, -u * x, -u * y], [0, 0, 0, x, y, 1, -v * x, -v * y]]
+    solution = np.linalg.lstsq(np.array(equations, float), np.ravel(startpoints))[0]
+    numbers = solution.astype(np.float32).tolist()
+    if not is_tensor("perspective", img):
+        return _pillow_warp(img, "PERSPECTIVE", numbers, interpolation, fill)
+    size = get_image_size(img)
+    places = _centres(size, (0, 0)) @ np.reshape([*numbers, 1], (3, 3)).T
+    return _sample(img, places[..., :2] / places[..., 2:] - np.divide(size, 2), interpolation, fill)
+
+
+def _pillow_warp(
+    img: Image, kind: str, numbers: list[float], interpolation: Interpolation, fill: Numbers | None
+) -> Image:
+    method, resample = library("PIL.Image").Transform[kind], pillow_filter(interpolation)
     return img.transform(img.size, method, numbers, resample, fillcolor=colour(img, fill))
 
 
@@ -101,13 +130,24 @@ def _bounds(matrix: Array, size: list[int]) -> list[int]:
 def _warp(
     img: Tensor, matrix: Array, size: list[int], interpolation: Interpolation, fill: Numbers | None
 ) -> Tensor:
+    return _sample(img, _centres(size, np.divide(size, 2)) @ matrix.T, interpolation, fill)
+
+
+def _centres(size: list[int], origin: Any) -> Array:
+    """(x, y, 1) for the centre of each pixel."""
+    x, y = np.meshgrid(np.arange(size[0]) + 0.5 - origin[0], np.arange(size[1]) + 0.5 - origin[1])
+    return np.stack([x, y, np.ones_like(x)], -1)
+
+
+def _sample(
+    img: Tensor, places: Array, interpolation: Interpolation, fill: Numbers | None
+) -> Tensor:
+    """The image's values at these places, which are in pixels from its middle."""
     mode = interpolation_mode(interpolation).value
     if mode not in ("nearest", "bilinear"):
         raise ValueError(f"A tensor is warped with nearest or bilinear interpolation, not {mode}.")
     batch = float_batch(img)
-    x, y = np.meshgrid(*(np.arange(n) - (n - 1) / 2 for n in size))
-    places = np.stack([x, y, np.ones_like(x)], -1) @ matrix.T / get_image_size(img) * 2
-    grid = ops.tensor(places[None], dtype=batch.dtype)
+    grid = ops.tensor(places[None] / get_image_size(img) * 2, dtype=batch.dtype)
     out = F.grid_sample(batch, grid.expand(len(batch), -1, -1, -1), mode, align_corners=False)
     if fill is not None:
         inside = F.grid_sample(ops.ones_like(batch[:1, :1]), grid, mode, align_corners=False)

@@ -6,7 +6,7 @@ from typing import Any
 from .... import ops
 from ....core import dtypes
 from ....core.tensor import Tensor
-from .. import augmenting, fixed, random_colours, random_shapes
+from .. import augmenting, fixed, random_colours, random_shapes, random_warps
 from ..base import Step, below, uniform
 from ..functional.converting import white
 from ..functional.images import Image, Size, sides
@@ -35,6 +35,7 @@ __all__ = [
     "RandomGrayscale",
     "RandomHorizontalFlip",
     "RandomInvert",
+    "RandomPerspective",
     "RandomPosterize",
     "RandomResizedCrop",
     "RandomRotation",
@@ -59,11 +60,12 @@ CenterCrop = _for_samples(fixed.CenterCrop)
 FiveCrop = _for_samples(fixed.FiveCrop)
 Grayscale = _for_samples(fixed.Grayscale)
 Pad = _for_samples(fixed.Pad)
-RandomAffine = _for_samples(random_shapes.RandomAffine)
+RandomAffine = _for_samples(random_warps.RandomAffine)
+RandomPerspective = _for_samples(random_warps.RandomPerspective)
 RandomErasing = _for_samples(random_shapes.RandomErasing)
 RandomHorizontalFlip = _for_samples(random_shapes.RandomHorizontalFlip)
 RandomResizedCrop = _for_samples(random_shapes.RandomResizedCrop)
-RandomRotation = _for_samples(random_shapes.RandomRotation)
+RandomRotation = _for_samples(random_warps.RandomRotation)
 RandomVerticalFlip = _for_samples(random_shapes.RandomVerticalFlip)
 ColorJitter = _for_samples(random_colours.ColorJitter)
 GaussianBlur = _for_samples(random_colours.GaussianBlur)
@@ -127,10 +129,9 @@ class Resize(Transform, fixed.Resize):
 class RandomCrop(Transform, random_shapes.RandomCrop):
     """Pad the image if asked to, then cut out a box of `size` at a random place."""
 
-    @staticmethod
-    def get_params(img: Image, output_size: Sequence[int]) -> random_shapes.Box:
-        """Draw the box. Unlike the older one, this draws nothing for a side with no room."""
-        height, width = output_size
+    def _box(self, img: Image) -> random_shapes.Box:
+        """Unlike the older one, this draws nothing for a side with no room."""
+        height, width = self.size
         top, left = (room and below(room + 1) for room in room_around(img, height, width))
         return top, left, height, width
 

@@ -5,9 +5,10 @@ import os
 from collections.abc import Sequence
 
 from ..absent import library
+from .vision import Root
 
 
-def fetch(urls: Sequence[str], path: str, md5: str) -> None:
+def fetch(urls: Sequence[str], path: str, md5: str | None) -> None:
     """Download from the first address that works.
 
     pooch writes under a temporary name, and renames the file only once its checksum is right.
@@ -19,7 +20,7 @@ def fetch(urls: Sequence[str], path: str, md5: str) -> None:
     failures = []
     for url in urls:
         try:
-            pooch.retrieve(url, f"md5:{md5}", name, folder, progressbar=True)
+            pooch.retrieve(url, md5 and f"md5:{md5}", name, folder, progressbar=True)
             return
         except (OSError, ValueError) as error:  # The latter is a wrong checksum.
             failures.append(f"  {url}: {error}\n")
@@ -29,10 +30,17 @@ def fetch(urls: Sequence[str], path: str, md5: str) -> None:
     )
 
 
-def is_intact(path: str, md5: str | None) -> bool:
-    """Whether the file exists, and has this checksum if there is one."""
-    if not os.path.isfile(path):
-        return False
-    with open(path, "rb") as file:
+def download_url(url: str, root: Root, filename: str | None = None, md5: str | None = None) -> None:
+    """Download a file into `root`, unless it is there already."""
+    path = os.path.join(os.path.expanduser(root), filename or os.path.basename(url))
+    if not check_integrity(path, md5):
+        fetch([url], path, md5)
+
+
+def check_integrity(fpath: Root, md5: str | None = None) -> bool:
+    """Whether the file exists, and has this checksum if one is given."""
+    if md5 is None or not os.path.isfile(fpath):
+        return os.path.isfile(fpath)
+    with open(fpath, "rb") as file:
         digest = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False))
-    return md5 in (None, digest.hexdigest())
+    return digest.hexdigest() == md5

@@ -70,6 +70,7 @@ _SUBPACKAGES = (
     "amp",
     "autograd",
     "backends",
+    "compiler",
     "cpu",
     "cuda",
     "distributed",
@@ -96,6 +97,7 @@ _DEFINED_IN = {
     "GradScaler": "amp",
     "alias_as_torch": "alias",
     "autocast": "amp",
+    "compile": "compiler",
     "is_autocast_enabled": "amp",
     "is_anomaly_enabled": "autograd.anomaly",
     "load": "serialization",
@@ -116,6 +118,7 @@ if TYPE_CHECKING:
         amp,
         autograd,
         backends,
+        compiler,
         cpu,
         cuda,
         distributed,
@@ -144,6 +147,7 @@ if TYPE_CHECKING:
         autocast as autocast,
         is_autocast_enabled as is_autocast_enabled,
     )
+    from .compiler import compile as compile
     from .func import vmap as vmap
     from .serialization import load as load, save as save
 else:

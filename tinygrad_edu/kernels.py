@@ -128,13 +128,16 @@ def inner(a: Array, b: Array) -> Array:
 
 def product(a: Array, b: Array) -> Array:
     """`a @ b` for matrices or stacks of them."""
+    return a.dot(b) if suits_dot(a.shape, b.shape) else np.matmul(a, b, order="C")
+
+
+@functools.lru_cache(maxsize=1024)
+def suits_dot(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
     # `dot` starts sooner and is good at outer products. But it clears its result first, and takes
     # a single element for a scalar, with 0 * NaN = 0.
-    if a.ndim == 2 == b.ndim and (
-        len(a) * b.shape[1] <= _BLOCK if len(b) > 1 else a.size > 1 < b.size
-    ):
-        return a.dot(b)
-    return np.matmul(a, b, order="C")
+    if len(a) != 2 or len(b) != 2:
+        return False
+    return a[0] * b[1] <= _BLOCK if b[0] > 1 else a[0] * a[1] > 1 < b[0] * b[1]
 
 
 def power(x: Array, exponent: float) -> Array:
@@ -179,7 +182,9 @@ def masked_by_positive(x: Array, gate: Array) -> Array:
 
 def add_at(target: Array, key: tuple[Any, ...], value: Array) -> None:
     """`np.add.at(target, key, value)`, which is fast only with one flat index."""
-    if not _may_repeat(key):
+    if len(key) == 1 and key[0] is ...:
+        target += value
+    elif not may_repeat(key):
         target[key] += value
     elif not target.flags.c_contiguous:
         np.add.at(target, key, value)
@@ -199,18 +204,15 @@ def _in_pairs(target: Array, value: Array) -> bool:
     return bool(same_rows and value.size and value.flags.c_contiguous and value.shape[-1] % 2 == 0)
 
 
-def last_writes(shape: tuple[int, ...], key: tuple[Any, ...]) -> Array | None:
-    """Which elements of `value` survive `target[key] = value`; None if all of them do."""
-    if not _may_repeat(key):
-        return None
+def overwritten(shape: tuple[int, ...], key: tuple[Any, ...]) -> Array:
+    """Which elements of `value` a later one replaces in `target[key] = value`."""
     writer = np.empty(shape, np.intp)
     selected = writer[key]
     writer[key] = order = np.arange(selected.size).reshape(selected.shape)
-    kept: Array = writer[key] == order
-    return None if kept.all() else kept
+    return writer[key] != order
 
 
-def _may_repeat(key: tuple[Any, ...]) -> bool:
+def may_repeat(key: tuple[Any, ...]) -> bool:
     return any(isinstance(k, np.ndarray) and k.dtype.kind != "b" for k in key)
 
 

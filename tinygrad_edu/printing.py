@@ -8,6 +8,7 @@ import numpy as np
 
 from .core import dtypes
 from .core.tensor import Tensor
+from .watching import numbers_of
 
 _PREFIX = "tensor("
 
@@ -48,7 +49,7 @@ def set_printoptions(
 
 
 def to_text(tensor: Tensor) -> str:
-    array, notes = tensor._array, []
+    array, notes = numbers_of(tensor), []
     usual = [dtypes.get_default_dtype(), *([dtypes.int64, dtypes.bool_] if array.size else [])]
     if not array.size and array.ndim != 1:
         notes.append(f"size={array.shape}")

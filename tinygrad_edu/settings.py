@@ -1,7 +1,7 @@
 """Process-wide settings that programs choose at the top. Most have one possible outcome here."""
 
 import os
-from typing import Any, NoReturn
+from typing import Any
 
 from .core.dtypes import set_default_dtype
 from .core.tensor import Tensor
@@ -11,7 +11,6 @@ from .ops.conversion import TensorType
 
 __all__ = [
     "are_deterministic_algorithms_enabled",
-    "compile",
     "get_default_device",
     "get_float32_matmul_precision",
     "get_num_interop_threads",
@@ -95,10 +94,3 @@ def set_num_interop_threads(count: int, /) -> None:
 def get_num_interop_threads() -> int:
     """The number last set, or else 1."""
     return int(_chosen.get("interop threads", 1))
-
-
-def compile(model: Any = None, **options: Any) -> NoReturn:
-    """Not here yet."""
-    raise NotImplementedError(
-        "tinygrad_edu does not have compile yet. Remove the call: the results are the same."
-    )

@@ -1,4 +1,4 @@
-"""Where the teaching tools attach. While none is in use, each place costs one check."""
+"""Where the teaching tools and the compiler attach. Unused, each place costs one check."""
 
 import os
 import sys
@@ -26,8 +26,20 @@ class Watcher:
     def on_optimizer(self, optimizer: Any) -> None:
         """An optimizer was asked to step, or to clear its gradients."""
 
+    def before_update(self, optimizer: Any) -> None:
+        """An optimizer is about to move its parameters."""
+
     def on_training_layer(self, name: str, result: Any) -> None:
         """Dropout or batch norm ran in its training mode."""
+
+    def on_read(self, tensor: Any) -> None:
+        """Code that is not an op is about to look at a tensor's numbers."""
+
+    def before_write(self, args: Any) -> None:
+        """An op is about to change `args[1]` in place."""
+
+    def on_copy(self, array: Any, copy: Any) -> None:
+        """A node is saving `copy` in the place of `array`."""
 
 
 watchers: list[Watcher] = []
@@ -42,6 +54,13 @@ def training_layer(name: str, result: Result) -> Result:
     for watcher in watchers:
         watcher.on_training_layer(name, result)
     return result
+
+
+def numbers_of(tensor: Any) -> Any:
+    """A tensor's array, for code that looks at the numbers without being an op."""
+    for watcher in watchers:
+        watcher.on_read(tensor)
+    return tensor._array
 
 
 _our_code: dict[str, bool] = {}

@@ -231,7 +231,7 @@ class CallNode(Node):
             yield wrap(array, self.output(place) if isinstance(place, int) else place, storage)
 
     def backward(
-        self, grad: Array, needed: Container[Node] | None, retain_graph: bool, create_graph: bool
+        self, grad: Array, needed: Container[Node] | None, retain_graph: bool, on_tensors: bool
     ) -> list[tuple[Node, Array]]:
         ctx, name = self.memory, self.function.__name__
         if ctx is None:
@@ -262,7 +262,7 @@ class CallNode(Node):
             self.memory, self.saved, self.stashed = None, [], []
         wanted = [(i, x) for i, x in enumerate(results[: len(self.inputs)]) if self.inputs[i]]
         return [
-            (edge, self._outgoing(x, i, edge, create_graph))
+            (edge, self._outgoing(x, i, edge, on_tensors))
             for edge, (i, x) in zip(self.edges, wanted, strict=True)
             if x is not None and (needed is None or edge in needed)
         ]
@@ -273,7 +273,7 @@ class CallNode(Node):
             return wrap(np.zeros(*like)) if like and materialize else None
         return owned(grad) if isinstance(grad, Tensor) else wrap(owned(grad))
 
-    def _outgoing(self, grad: object, number: int, edge: Node, create_graph: bool) -> Array:
+    def _outgoing(self, grad: object, number: int, edge: Node, on_tensors: bool) -> Array:
         problem = f"{self.function.__name__}.backward returned, for input {number},"
         if not isinstance(grad, Tensor):
             raise TypeError(f"{problem} a {type(grad).__name__}. It must be a tensor or None.")
@@ -283,7 +283,7 @@ class CallNode(Node):
                 f"{problem} a gradient of shape {shape}, but that input has shape {edge.shape}."
             )
         # A copy, because the function may return a buffer that it goes on to reuse.
-        return owned(grad) if create_graph else grad._array.copy()
+        return owned(grad) if on_tensors else grad._array.copy()
 
 
 def _arrays_in(value: Any) -> Iterator[Any]:

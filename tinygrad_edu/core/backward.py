@@ -50,6 +50,7 @@ def propagate(
         arrivals = [(node, grad) for node, grad in arrivals if node in needed]
     pending: dict[Node, Array] = {}
     queue: list[tuple[int, Node]] = []
+    on_tensors = create_graph or mode.tracing
     was_recording, mode.recording = mode.recording, create_graph
     was_warning = ERROR_STATE.set(IGNORE_ERRORS)  # Overflow gives inf and 0/0 NaN, quietly.
     try:
@@ -77,7 +78,7 @@ def propagate(
                 found[node] = _for_user(grad)
             if on_the_way is None or node in on_the_way:
                 memory = node.memory if watchers else None
-                arrivals = node.backward(grad, needed, retain_graph, create_graph)
+                arrivals = node.backward(grad, needed, retain_graph, on_tensors)
                 if watchers:
                     for watcher in watchers:
                         watcher.after_node(node, memory, grad, arrivals)
@@ -102,7 +103,9 @@ def _fit(grad: Array, node: Node) -> Array:
     """Give a gradient the shape and dtype of the value that it belongs to."""
     if type(grad) is Patch:
         zeros = np.zeros(node.shape, node.dtype)
-        return add_at(grad.values, wrap(zeros) if mode.recording else zeros, *grad.key)
+        return add_at(
+            grad.values, wrap(zeros) if isinstance(grad.values, Tensor) else zeros, *grad.key
+        )
     array = raw(grad)
     if array.shape != node.shape:
         grad = sum_to(grad, node.shape)  # Broadcasting used each element several times.
@@ -143,7 +146,7 @@ def _accumulate(node: Node, grad: Array) -> None:
     ):
         tensor.grad = tensor._grad + _for_user(grad)
     else:
-        tensor._grad._array += grad
+        add_at(grad, tensor._grad if isinstance(grad, Tensor) else tensor._grad._array, ...)
         tensor._grad._storage.written_at = now()
 
 
@@ -154,4 +157,4 @@ def _run_hooks(node: Node, grad: Array) -> Array:
         if result is not None:
             tensor._check_fits_as_grad(result, "a hook's result")
             tensor = result
-    return tensor if mode.recording else tensor._array[...]
+    return tensor if isinstance(grad, Tensor) else tensor._array[...]

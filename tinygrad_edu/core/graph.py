@@ -49,7 +49,7 @@ class Node:
         self.owner: weakref.ref[Any] | None = None  # The tensor whose `.grad` gets this gradient.
 
     def backward(
-        self, grad: Array, needed: Container["Node"] | None, retain_graph: bool, create_graph: bool
+        self, grad: Array, needed: Container["Node"] | None, retain_graph: bool, on_tensors: bool
     ) -> Sequence[tuple["Node", Array]]:
         """Given the gradient of the result, give that of each edge (or of each `needed` one)."""
         return []

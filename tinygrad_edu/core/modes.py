@@ -13,6 +13,7 @@ class _Mode(threading.local):
     def __init__(self) -> None:
         self.recording = True
         self.inference = False
+        self.tracing = False  # The compiler must see every op, so backward runs on tensors.
         self.outer: list[tuple[bool, bool]] = []  # What each open `with` block will restore.
 
 

@@ -23,7 +23,7 @@ from typing import Any, TypeVar, overload
 import numpy as np
 
 from ..kernels import QUIET
-from ..watching import user_origin
+from ..watching import user_origin, watchers
 from . import dtypes
 from .errors import broadcast_error
 from .graph import Array
@@ -111,6 +111,8 @@ class Op:
     def _run(self, args: tuple[Any, ...]) -> Tensor:
         """Compute the result, and add it to the graph."""
         values = [raw(x) for x in args]
+        for watcher in watchers if self.in_place else ():
+            watcher.before_write(args)
         try:
             result = wrap(np.asarray(QUIET.copy().run(self.forward, *values)))
         except (ValueError, TypeError) as error:

@@ -84,8 +84,15 @@ def put(value: Array, target: Array, *key: Any) -> Array:
 def _(grad: Array, *key: Any) -> Array:
     part = take(grad, *key)
     # Where an index repeats, only the last value stays, so only that one has any effect.
-    kept = kernels.last_writes(grad.shape, tuple(map(raw, key)))
-    return part if kept is None else put(0, part, ~kept)
+    if not kernels.may_repeat(tuple(map(raw, key))):
+        return part
+    return put(0, part, overwritten(tuple(grad.shape), *key))
+
+
+@op()
+def overwritten(size: tuple[int, ...], *key: Any) -> Array:
+    """Which elements of `value` do not survive `target[key] = value`."""
+    return kernels.overwritten(size, key)
 
 
 @put.derivative("target")

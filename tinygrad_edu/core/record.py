@@ -107,7 +107,7 @@ class OpNode(Node):
     memory: tuple[Plan, Sequence[Any], Sequence[Storage]] | None
 
     def backward(
-        self, grad: Array, needed: Container[Node] | None, retain_graph: bool, create_graph: bool
+        self, grad: Array, needed: Container[Node] | None, retain_graph: bool, on_tensors: bool
     ) -> Sequence[tuple[Node, Array]]:
         if self.memory is None:
             raise spent_error(self.label)
@@ -118,7 +118,7 @@ class OpNode(Node):
         if plan.single_use and not retain_graph:
             self.memory = None
 
-        if create_graph:  # Put the saved arrays back in the graph, so that the rules are recorded.
+        if on_tensors:  # Put the saved arrays back in the graph, so that the rules are recorded.
             nodes = plan.nodes_around(self)
             tensors = map(wrap, saved, map(nodes.get, plan.tensors), storages)
             return plan.derivatives(grad, [*tensors, *saved[len(storages) :]], self.edges, needed)

@@ -7,6 +7,7 @@ from .backward import propagate
 from .dtypes import DTYPES
 from .forgetting import remember
 from .graph import Array, Node
+from .modes import mode
 from .storage import begin_pass
 from .tensor import Tensor
 
@@ -33,19 +34,20 @@ def backward(
 def seed(name: str, output: Tensor, grad: Tensor | None, create_graph: bool) -> tuple[Node, Array]:
     """The node to start from, and its gradient: d(output) / d(output) = 1, unless one is given."""
     node, array = output._tracked_node(name), output._array
+    on_tensors = create_graph or mode.tracing
     if grad is None:
         if array.size != 1:
             raise RuntimeError(
                 f"{name}: a gradient needs a scalar output, but this one has shape {array.shape}. "
                 "Reduce it with sum() or mean(), or pass a gradient of the same shape."
             )
-        if not (create_graph or array.ndim):
+        if not (on_tensors or array.ndim):
             return node, _ONE[array.dtype]
         grad = output.new_ones(array.shape)
     elif isinstance(grad, Tensor):
         grad = grad.to(output.dtype)
     output._check_fits_as_grad(grad, f"{name}: the gradient")
-    return node, grad if create_graph else grad._array.copy()
+    return node, grad if on_tensors else grad._array.copy()
 
 
 def run(

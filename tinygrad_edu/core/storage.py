@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from ..watching import watchers
+
 now = itertools.count(1).__next__
 
 
@@ -39,12 +41,12 @@ class Storage:
         if not self.exposed_at:
             return array
         # A loop that uses one matrix a thousand times should not hold a thousand copies.
-        if self.last_copy is not None and self.last_copy[0] == id(array):
-            copy = self.last_copy[1]()
-            if copy is not None and copy.dtype == array.dtype and np.array_equal(copy, array):
-                return copy
-        copy = array.copy("K")
-        self.last_copy = id(array), weakref.ref(copy)
+        copy = self.last_copy[1]() if self.last_copy and self.last_copy[0] == id(array) else None
+        if copy is None or copy.dtype != array.dtype or not np.array_equal(copy, array):
+            copy = array.copy("K")
+            self.last_copy = id(array), weakref.ref(copy)
+        for watcher in watchers:
+            watcher.on_copy(array, copy)
         return copy
 
     def changed_since(self, time: int, array: Any) -> bool:

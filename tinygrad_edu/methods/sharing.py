@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..core.modes import mode
 from ..core.tensor import Tensor, raw
+from ..watching import numbers_of
 
 
 class Sharing:
@@ -78,5 +79,5 @@ class Sharing:
                 "numpy: this tensor requires grad, and NumPy cannot record what is done with it. "
                 "Use tensor.detach().numpy()."
             )
-        self._storage.expose(self._array)
+        self._storage.expose(numbers_of(self))
         return np.asarray(self._array.view())

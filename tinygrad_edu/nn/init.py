@@ -207,7 +207,9 @@ def kaiming_normal_(
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
     """A random matrix with orthonormal rows or columns: suits recurrent weights."""
     columns, _ = _calculate_fan_in_and_fan_out(tensor)
-    noise = ops.randn(len(tensor), columns, dtype=tensor.dtype, generator=generator).double()._array
+    noise = (
+        ops.randn(len(tensor), columns, dtype=tensor.dtype, generator=generator).double().numpy()
+    )
     wide = len(tensor) < columns
     q, r = np.linalg.qr(noise.T if wide else noise)
     q *= gain * np.sign(np.diag(r))  # QR leaves the signs open; this makes them uniformly random.

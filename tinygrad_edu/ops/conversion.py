@@ -10,6 +10,7 @@ from ..core import dtypes
 from ..core.primitives import cast
 from ..core.tensor import Tensor, from_numpy, wrap
 from ..devices import require_cpu
+from ..watching import numbers_of
 from .creation import construct
 from .memory import keeps_order
 
@@ -133,12 +134,12 @@ def item(input: Tensor) -> Any:
     """The only element, as a Python number."""
     if input._array.size != 1:
         raise RuntimeError(_not_one_element("item", input, "mean() or sum(), or use tolist()"))
-    return input._array.item()
+    return numbers_of(input).item()
 
 
 def tolist(input: Tensor) -> Any:
     """The elements as nested Python lists."""
-    return input._array.tolist()
+    return numbers_of(input).tolist()
 
 
 def to_float(input: Tensor) -> float:
@@ -173,7 +174,7 @@ def _not_one_element(name: str, input: Tensor, fix: str) -> str:
 
 def to_array(input: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
     if copy and not input.requires_grad:
-        return np.array(input._array, dtype)
+        return np.array(numbers_of(input), dtype)
     return np.array(input.numpy(), dtype, copy=copy)
 
 
@@ -184,7 +185,7 @@ def from_ufunc(input: Tensor, array: Any, *context: Any) -> Tensor:
 
 def reduce_for_pickle(input: Tensor) -> tuple[Any, ...]:
     attributes = {name: value for name, value in vars(input).items() if name != "_leaf"}
-    return _rebuild, (type(input), input._array, input.requires_grad, attributes)
+    return _rebuild, (type(input), numbers_of(input), input.requires_grad, attributes)
 
 
 def _rebuild(cls: type[Tensor], array: Any, requires_grad: bool, attributes: Any) -> Tensor:

@@ -14,6 +14,7 @@ from ..core.graph import Array
 from ..core.op import op
 from ..core.promotion import as_operand, common, result_type
 from ..core.tensor import Tensor, wrap
+from ..watching import numbers_of
 from .arguments import Number, Operand, one_dim, public, require_tensors
 from .creation import linspace, tensor
 from .indexing import take_along
@@ -32,17 +33,12 @@ __all__ = [
 ]
 
 
-def _values(x: Tensor) -> Array:
-    """Leave the ops behind, for a result whose shape or bins depend on the values."""
-    return x._array
-
-
 def _runs(name: str, x: Tensor, dim: int | None, sort: bool, inverse: bool, counts: bool) -> Any:
     """One of each run of equal elements (or equal slices along `dim`), after sorting if asked."""
     if dim is not None and not x.ndim:
         raise IndexError(f"{name}: a 0-d tensor has no dim {dim}. Leave dim out.")
     axis = 0 if dim is None else one_dim(name, x, dim)
-    items = _values(x).ravel() if dim is None else np.moveaxis(_values(x), axis, 0)
+    items = numbers_of(x).ravel() if dim is None else np.moveaxis(numbers_of(x), axis, 0)
     rows = items.reshape(len(items), math.prod(items.shape[1:]))
     order: Any = slice(None)
     if sort and dim is None and not inverse:
@@ -85,7 +81,7 @@ def unique_consecutive(
 @public
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """How often each of 0, 1, 2... occurs, or the sum of its `weights`."""
-    x = _values(input)
+    x = numbers_of(input)
     if x.ndim != 1 or (x.size and (x.dtype.kind not in "iu" or x.min() < 0)) or minlength < 0:
         error = NotImplementedError if x.dtype.kind not in "iu" else RuntimeError
         raise error(
@@ -98,7 +94,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
         )
     if weights is None or not x.size:
         return wrap(np.bincount(x.astype(np.intp, copy=False), None, minlength).astype(np.int64))
-    totals = wrap(np.bincount(x, _values(weights), minlength))
+    totals = wrap(np.bincount(x, numbers_of(weights), minlength))
     return totals.float() if weights.dtype is dtypes.float32 else totals
 
 
@@ -118,7 +114,7 @@ def _span(
 @public
 def histc(input: Tensor, bins: int = 100, min: Number = 0, max: Number = 0) -> Tensor:
     """The counts in `bins` equal bins from `min` to `max`, or by default over all the data."""
-    x = _values(in_floats("histc", input)).ravel()
+    x = numbers_of(in_floats("histc", input)).ravel()
     low, high = _span("histc", x, bins, None if min == max and x.size else (min, max), margin=1)
     inside = x[(x >= low) & (x <= high)].astype(np.promote_types(x.dtype, np.float32))
     low, high = inside.dtype.type(low), inside.dtype.type(high)
@@ -136,7 +132,7 @@ def histogram(
     density: bool = False,
 ) -> Any:
     """(hist, bin_edges). `bins` is a count or the edges. The last bin includes its right edge."""
-    x = _values(in_floats("histogram", input)).ravel()
+    x = numbers_of(in_floats("histogram", input)).ravel()
     if not isinstance(bins, Tensor):
         edges = linspace(*_span("histogram", x, bins, range, 0.5), bins + 1, dtype=input.dtype)
     elif bins.ndim != 1 or len(bins) < 2 or range is not None:
@@ -145,9 +141,9 @@ def histogram(
         edges = bins.detach().clone()
     if weight is not None and weight.numel() != x.size:
         raise RuntimeError(f"histogram: got {weight.numel()} weights for {x.size} values.")
-    cuts = _values(edges)
+    cuts = numbers_of(edges)
     inside = (x >= cuts[0]) & (x <= cuts[-1])
-    weights = None if weight is None else _values(weight).ravel()[inside]
+    weights = None if weight is None else numbers_of(weight).ravel()[inside]
     counts = np.bincount(cuts[1:-1].searchsorted(x[inside], "right"), weights, len(cuts) - 1)
     hist = wrap(counts).to(input.dtype)
     if density:

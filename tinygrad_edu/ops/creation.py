@@ -13,6 +13,7 @@ from ..core.tensor import Tensor, from_numpy, wrap
 from ..devices import require_cpu
 from ..dtype_info import layout, strided
 from ..kernels import QUIET, Array
+from ..watching import numbers_of
 from .arguments import Operand, Sizes, integers, public
 from .memory import keeps_order, memory_format
 
@@ -120,7 +121,7 @@ def _numbers(data: Any, found: set[dtypes.dtype], nested: bool = False) -> Any:
         found.add(data.dtype)
         if nested and data.numel() != 1:
             raise ValueError("tensor: to join a list of tensors into one, use stack or cat.")
-        return data.item() if nested else data._array
+        return data.item() if nested else numbers_of(data)
     elif hasattr(data, "__array__"):
         data = np.asarray(data)
         found.add(dtypes.of_numpy(data.dtype.newbyteorder("=")))

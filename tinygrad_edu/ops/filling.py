@@ -7,11 +7,18 @@ from typing import Any
 import numpy as np
 
 from ..core import dtypes
-from ..core.tensor import Tensor, wrap
-from ..kernels import QUIET, Array, bounds
+from ..core.op import op
+from ..core.tensor import Tensor
+from ..kernels import Array, bounds
 from ..random import Generator, Shape, default_generator
 from .in_place import overwrite
-from .shapes import expand
+from .shapes import expand, permute
+
+
+@op()
+def draw(recipe: Callable[..., Array], *given: Any) -> Array:
+    """`recipe(*given)`, which takes random numbers. As an op, it is seen by the compiler."""
+    return recipe(*given)
 
 
 def float_dtype(name: str, dtype: Any) -> Any:
@@ -42,16 +49,18 @@ def _memory_order(array: Array) -> list[int]:
     return sorted(range(array.ndim), key=lambda d: -array.strides[d])
 
 
-def _fill(name: str, target: Tensor, draw: Callable[[Shape], Array], variant: int = 0) -> Tensor:
-    """Fill with `draw(shape)`. As in PyTorch, the numbers go in in the order of the memory."""
+def _fill(
+    name: str, target: Tensor, recipe: Callable[..., Array], variant: int = 0, *given: Tensor
+) -> Tensor:
+    """Fill with `recipe(shape, *given)`. As in PyTorch, the numbers go in in the memory's order."""
     array = target._array
     if array.flags.c_contiguous:
-        values = QUIET.copy().run(draw, array.shape)
+        values = draw.apply(recipe, array.shape, *given)
     else:
         order = _memory_order(array)
-        values = QUIET.copy().run(draw, array.transpose(order).shape).transpose(np.argsort(order))
-    label = f"{name.title().replace('_', '')}Backward{variant}"
-    return overwrite(name, target, wrap(np.asarray(values)), label)
+        values = draw.apply(recipe, array.transpose(order).shape, *given)
+        values = permute(values, np.argsort(order).tolist())
+    return overwrite(name, target, values, f"{name.title().replace('_', '')}Backward{variant}")
 
 
 def _require(name: str, holds: bool, rule: str, value: object) -> None:
@@ -144,13 +153,15 @@ def bernoulli_(
     if not isinstance(p, Tensor):
         _require("bernoulli_", 0 <= p <= 1, rule, p)
         return _fill("bernoulli_", input, lambda shape: source.coins(shape, float(p)), 2)
-    chances = expand(p.detach(), input._array.shape)._array.transpose(_memory_order(input._array))
-    dtype = np.promote_types(float_dtype("bernoulli", chances.dtype), np.float32)
-    least, most = bounds(p._array) if p._array.size else (0, 0)
-    _require("bernoulli", 0 <= least <= most <= 1, rule, f"values from {least} to {most}")
-    return _fill(
-        "bernoulli_", input, lambda shape: source.uniform(shape, dtype) < chances.reshape(shape), 1
-    )
+    dtype = np.promote_types(float_dtype("bernoulli", p._array.dtype), np.float32)
+
+    def coins(shape: Shape, chances: Array) -> Array:
+        least, most = bounds(chances) if chances.size else (0, 0)
+        _require("bernoulli", 0 <= least <= most <= 1, rule, f"values from {least} to {most}")
+        return source.uniform(shape, dtype) < chances.reshape(shape)
+
+    chances = permute(expand(p.detach(), input._array.shape), _memory_order(input._array))
+    return _fill("bernoulli_", input, coins, 1, chances)
 
 
 def random_(
@@ -163,7 +174,9 @@ def random_(
     end = _limits(dtype)[1] + 1
     if not ends:
         bits = source.longs if dtype.itemsize == 8 else source.words
-        return _fill("random_", input, lambda shape: (bits(input.numel()) % end).reshape(shape), 2)
+        return _fill(
+            "random_", input, lambda shape: (bits(math.prod(shape)) % end).reshape(shape), 2
+        )
     first, last = (0, *ends)[-2:]
     low, high = check_integers("random_", first or 0, end if last is None else last, dtype)
     return _fill("random_", input, lambda shape: source.integers(shape, low, high), 2 - len(ends))

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.tensor import Tensor, wrap
+from ..watching import numbers_of
 from .arguments import Sizes, integers
 
 __all__ = [
@@ -49,7 +50,7 @@ def keeps_order(name: str, wanted: memory_format | None) -> bool:
 def reinterpret(input: Tensor, dtype: dtypes.dtype) -> Tensor:
     """The same bytes, read as another dtype."""
     try:
-        return wrap(input._array.view(dtype.numpy), None, input._storage)
+        return wrap(numbers_of(input).view(dtype.numpy), None, input._storage)
     except ValueError:
         raise RuntimeError(
             f"view: the bytes of this {input.dtype} tensor of shape {input._array.shape} do not "

@@ -9,13 +9,13 @@ from typing import Any, Unpack
 import numpy as np
 
 from ..core import dtypes
-from ..core.tensor import Tensor, raw, wrap
-from ..kernels import QUIET, Array, bounds
+from ..core.tensor import Tensor, wrap
+from ..kernels import Array, bounds
 from ..random import Generator, default_generator
 from . import samplers
 from .arguments import Operand, Sizes, integers, public
 from .creation import Options, chosen_dtype, chosen_shape, empty_like, finish, like
-from .filling import bernoulli_, check_integers, float_dtype, normal_, random_, uniform_
+from .filling import bernoulli_, check_integers, draw, float_dtype, normal_, random_, uniform_
 from .in_place import overwrite
 from .shapes import broadcast_shapes, broadcast_tensors
 
@@ -46,7 +46,7 @@ def rand(
         chosen_shape("rand", sizes, size),
         float_dtype("rand", chosen_dtype("rand", options)),
     )
-    return finish((generator or default_generator).uniform(shape, dtype), options)
+    return _made(options, (generator or default_generator).uniform, shape, dtype)
 
 
 def randn(
@@ -57,9 +57,12 @@ def randn(
 ) -> Tensor:
     """Normal numbers with mean 0 and standard deviation 1."""
     shape, dtype = chosen_shape("randn", sizes, size), chosen_dtype("randn", options)
-    return finish(
-        (generator or default_generator).normal(shape, float_dtype("randn", dtype)), options
-    )
+    source = generator or default_generator
+    return _made(options, source.normal, shape, float_dtype("randn", dtype))
+
+
+def _made(options: Options, recipe: Callable[..., Array], *given: Any) -> Tensor:
+    return finish(draw.apply(recipe, *given)._array, options)
 
 
 def _like(
@@ -119,20 +122,19 @@ def randint(
         raise TypeError("randint: the size must be a tuple, as in randint(0, 10, (3,)).")
     dtype = chosen_dtype("randint", options, dtypes.int64)
     low, high = check_integers("randint", low, high, dtype)
-    shape = chosen_shape("randint", [size])
-    values = (generator or default_generator).integers(shape, low, high)
-    return finish(values.astype(dtype, copy=False), options)
+    shape, source = chosen_shape("randint", [size]), generator or default_generator
+    return _made(options, lambda: source.integers(shape, low, high).astype(dtype, copy=False))
 
 
 def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
     """The numbers from 0 to n - 1 in a random order."""
     dtype, (count,) = chosen_dtype("randperm", options, dtypes.int64), chosen_shape("randperm", [n])
-    return finish(np.array((generator or default_generator).permutation(count), dtype), options)
+    source = generator or default_generator
+    return _made(options, lambda: np.array(source.permutation(count), dtype))
 
 
-def _drawn(values: Array, label: str, *parameters: Operand) -> Tensor:
+def _drawn(result: Tensor, label: str, *parameters: Operand) -> Tensor:
     """A draw, which as in PyTorch gives its parameters a gradient of zero."""
-    result = wrap(np.asarray(values))
     tracked = [x.sum() for x in parameters if isinstance(x, Tensor) and x.requires_grad]
     if not tracked:
         return result
@@ -150,12 +152,10 @@ def normal(
     """Normal numbers: `size` of them, or one for each element of a tensor `mean` or `std`."""
     source = generator or default_generator
     tensors = [x for x in (mean, std) if isinstance(x, Tensor)]
-    if not np.all(raw(std) >= 0):
-        raise RuntimeError("normal: std must not be negative or NaN.")
     if size is not None:
         shape, dtype = chosen_shape("normal", [size]), chosen_dtype("normal", options)
-        values = source.normal(shape, float_dtype("normal", dtype), float(mean), float(std))
-        return finish(values, options)
+        numbers = float(mean), _spread(float(std))
+        return _made(options, source.normal, shape, float_dtype("normal", dtype), *numbers)
     if options or not tensors:
         raise TypeError(
             "normal: give a tensor for mean or std, or else two numbers, a size and any options, "
@@ -163,10 +163,18 @@ def normal(
         )
     shape = tuple(broadcast_shapes(*[x.shape for x in tensors]))
     dtype = float_dtype("normal", tensors[0]._array.dtype)
-    with np.errstate(all="ignore"):
-        values = (source.normal(shape, dtype) * raw(std) + raw(mean)).astype(dtype, copy=False)
+
+    def recipe(mean: Array, std: Array) -> Array:
+        return (_spread(std) * source.normal(shape, dtype) + mean).astype(dtype, copy=False)
+
     variant = isinstance(mean, Tensor) + 2 * isinstance(std, Tensor)
-    return _drawn(values, f"NormalBackward{variant}", mean, std)
+    return _drawn(draw.apply(recipe, mean, std), f"NormalBackward{variant}", mean, std)
+
+
+def _spread(std: Array) -> Array:
+    if not np.all(std >= 0):
+        raise RuntimeError("normal: std must not be negative or NaN.")
+    return std
 
 
 @public
@@ -174,9 +182,9 @@ def bernoulli(
     input: Tensor, p: float | None = None, *, generator: Generator | None = None
 ) -> Tensor:
     """Ones and zeros, where `input` (or else `p`) holds the probability of a one."""
-    blank = wrap(np.empty(input._array.shape, input._array.dtype))
+    blank = wrap(np.zeros(input._array.shape, input._array.dtype))
     bernoulli_(blank, input.detach() if p is None else p, generator=generator)
-    return _drawn(blank._array, "BernoulliBackward0", input)
+    return _drawn(blank, "BernoulliBackward0", input)
 
 
 @public
@@ -188,11 +196,14 @@ def multinomial(
     generator: Generator | None = None,
 ) -> Tensor:
     """For each row of weights, the positions of `num_samples` that are chosen in proportion."""
-    weights, source = input._array, generator or default_generator
     (count,) = integers("multinomial", [num_samples])
+    return draw.apply(_chosen, generator or default_generator, input, count, replacement)
+
+
+def _chosen(source: Generator, weights: Array, count: int, replacement: bool) -> Array:
     _check_weights(weights, count, replacement)
-    draw = samplers.with_replacement if replacement and count > 1 else samplers.race
-    return wrap(QUIET.copy().run(draw, source, weights, count).astype(np.int64, order="C"))
+    choose = samplers.with_replacement if replacement and count > 1 else samplers.race
+    return choose(source, weights, count).astype(np.int64, order="C")
 
 
 def _check_weights(weights: Array, count: int, replacement: bool) -> None:
@@ -215,41 +226,43 @@ def _check_weights(weights: Array, count: int, replacement: bool) -> None:
         )
 
 
-def _each(name: str, draw: Callable[..., float], generator: Any, *parameters: Tensor) -> Array:
+def _each(name: str, one: Callable[..., float], generator: Any, *parameters: Tensor) -> Tensor:
     """One float64 for each element. How many words each uses depends on the last, so this loops."""
     float_dtype(name, parameters[0]._array.dtype)
-    tensors = broadcast_tensors(*parameters)
-    if not all((x._array >= 0).all() and np.isfinite(x._array).all() for x in tensors):
-        raise RuntimeError(f"{name}: the parameters must not be negative, inf or NaN.")
-    source, count = generator or default_generator, tensors[0].numel()
-    columns = [x._array.ravel().tolist() for x in tensors]
-    with source.reading_ahead(min(count, 4096)) if count > 100 else contextlib.nullcontext():
-        values = np.fromiter(map(draw, itertools.repeat(source), *columns), np.float64)
-    return values.reshape(tensors[0].shape)
+    source = generator or default_generator
+
+    def recipe(*arrays: Array) -> Array:
+        if not all((x >= 0).all() and np.isfinite(x).all() for x in arrays):
+            raise RuntimeError(f"{name}: the parameters must not be negative, inf or NaN.")
+        count, columns = arrays[0].size, [x.ravel().tolist() for x in arrays]
+        with source.reading_ahead(min(count, 4096)) if count > 100 else contextlib.nullcontext():
+            values = np.fromiter(map(one, itertools.repeat(source), *columns), np.float64)
+        return values.reshape(arrays[0].shape)
+
+    return draw.apply(recipe, *broadcast_tensors(*parameters))
 
 
 @public
 def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Counts of events, where `input` holds the expected counts."""
     counts = _each("poisson", samplers.poisson, generator, input)
-    return _drawn(counts.astype(input._array.dtype), "PoissonBackward0", input)
+    return _drawn(counts.to(input.dtype), "PoissonBackward0", input)
 
 
 @public
 def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
     """How many of `count` trials succeed, each with probability `prob`."""
     counts = _each("binomial", samplers.binomial, generator, count, prob)
-    return wrap(counts.astype(count._array.dtype))
+    return counts.to(count.dtype)
 
 
 def gamma_draws(concentration: Tensor) -> Tensor:
     """Positive float64 draws from gamma distributions of rate 1."""
     values = _each("gamma", samplers.gamma, None, concentration)
-    return wrap(np.asarray(np.maximum(values, np.finfo(np.float64).tiny)))
+    return values.clamp(min=float(np.finfo(np.float64).tiny))
 
 
 def gamma_slopes(concentration: Tensor, draws: Tensor) -> Tensor:
     """How fast each of `gamma_draws` grows with its concentration."""
     shape = concentration.detach().double()
-    slope = samplers.gamma_slope(shape._array, draws._array, (shape + 1).digamma()._array)
-    return wrap(np.asarray(slope))
+    return draw.apply(samplers.gamma_slope, shape, draws, (shape + 1).digamma())

@@ -11,6 +11,7 @@ import numpy as np
 from ..core.graph import Array
 from ..core.op import labelled, op
 from ..core.tensor import Tensor
+from ..watching import numbers_of
 from .arguments import Operand, one_dim, public, require_tensors
 from .gathering import (
     against_mask,
@@ -170,7 +171,7 @@ def masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """Write the elements of `source`, in order, to where the mask is true."""
     _require_source("masked_scatter", input, source)
     mask = with_a_dim(expand(against_mask("masked_scatter", input, mask)[1], input.shape))
-    count = np.count_nonzero(mask._array)
+    count = np.count_nonzero(numbers_of(mask))
     if source.numel() < count:
         raise RuntimeError(
             f"masked_scatter: the mask asks for {count} values, but the source has only "

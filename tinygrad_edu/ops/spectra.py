@@ -13,6 +13,7 @@ from ..core.modes import mode
 from ..core.op import labelled, op
 from ..core.promotion import matching
 from ..core.tensor import Tensor, wrap
+from ..watching import numbers_of
 from .compare import only_where
 from .joining import cat
 from .matrices import LinAlgError, matrices, mirrored, solved
@@ -107,7 +108,7 @@ def linalg_svd(A: Tensor, full_matrices: bool = True) -> Any:
     """(U, S, Vh) with `A == U @ diag(S) @ Vh`. With `full_matrices`, U and Vh are made square."""
     u, s, v = _svd_parts(_svd(matrices("svd", A)), A.shape[-2])
     if full_matrices and A.shape[-2] != A.shape[-1]:
-        full = np.linalg.svd(A._array.astype(np.float64))
+        full = np.linalg.svd(numbers_of(A).astype(np.float64))
         u, v = _completed(u, full.U), _completed(v, full.Vh.mT)
     return _factors("linalg_svd", _svd.label, U=u, S=s.squeeze(-2), Vh=v.mT)
 
@@ -151,7 +152,7 @@ def linalg_qr(A: Tensor, mode: str = "reduced") -> Any:
         r = cat([r, q.mT @ A[..., rows:]], -1)
     if mode == "complete" and rows > columns:
         _refuse_gradient("qr: the complete Q of a tall matrix", "Use mode='reduced'", A)
-        q = _completed(q, np.linalg.qr(A._array.astype(np.float64), "complete").Q)
+        q = _completed(q, np.linalg.qr(numbers_of(A).astype(np.float64), "complete").Q)
         r = cat([r, r.new_zeros(*r.shape[:-2], rows - columns, columns)], -2)
     return _factors("linalg_qr", _qr.label, Q=q.new_zeros(0) if mode == "r" else q, R=r)
 

@@ -9,6 +9,7 @@ from ..core.op import labelled
 from ..core.storage import _whole
 from ..core.tensor import Tensor, wrap
 from ..core.views import lineage
+from ..watching import numbers_of
 from .arguments import integers, public
 
 __all__ = ["as_strided", "is_storage"]
@@ -18,7 +19,9 @@ class UntypedStorage:
     """The bytes that a tensor and all its views share."""
 
     def __init__(self, tensor: Tensor) -> None:
-        self._flat = wrap(_whole(tensor._array).ravel("K").view(np.uint8), None, tensor._storage)
+        self._flat = wrap(
+            _whole(numbers_of(tensor)).ravel("K").view(np.uint8), None, tensor._storage
+        )
 
     def __len__(self) -> int:
         return len(self._flat)

@@ -121,6 +121,7 @@ class Optimizer:
         self._stepped = True
         for watcher in watchers:
             watcher.on_optimizer(self)
+            watcher.before_update(self)
         for group in self.param_groups:
             QUIET.copy().run(self._update, group)
         return loss

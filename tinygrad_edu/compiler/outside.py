@@ -1,0 +1,133 @@
+"""Differentiating the results of a compiled function from outside it.
+
+The program also returns the arrays that the traced graph had saved. With those, the graph can be
+put together again. Usually one node stands in for all of it, and runs a compiled backward pass.
+"""
+
+from collections.abc import Callable, Container, Sequence
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from ..core.backward import propagate
+from ..core.errors import spent_error
+from ..core.graph import Array, Leaf, Node
+from ..core.modes import mode
+from ..core.record import OpNode, Plan, check_unchanged
+from ..core.storage import Storage
+from ..core.tensor import Tensor, wrap
+from ..watching import watchers
+
+
+class _Recipe(NamedTuple):
+    label: str
+    like: Any  # Something with the shape and dtype of the node's value.
+    edges: list[int]
+    plan: Plan | None  # None for a leaf that the function made, and has dropped.
+    arrays: list[int]
+    others: Sequence[Any]
+
+
+class Template:
+    """The part of a graph between some results and the `ends` that were there before them."""
+
+    def __init__(self, results: list[Node], ends: Container[Node], compile: Any) -> None:
+        seen, stack = set(results), list(results)
+        while stack:
+            node = stack.pop()
+            new = [] if node in ends else [edge for edge in node.edges if edge not in seen]
+            seen.update(new)
+            stack += new
+        nodes = sorted(seen, key=lambda node: (node not in ends, node.time))
+        self.ends = [node for node in nodes if node in ends]
+        self.obstacle = next(filter(None, map(_obstacle, nodes[len(self.ends) :])), None)
+        self._arrays: dict[int, tuple[int, Array, Storage]] = {}
+        if self.obstacle is None:
+            number = {node: i for i, node in enumerate(nodes)}
+            self._recipes = [self._recipe(node, number) for node in nodes[len(self.ends) :]]
+            self._results = [number[node] for node in results]
+            self._end_likes = [_like(node) for node in self.ends]
+            self.label = results[0].label
+            self.backward: Callable[..., Any] = compile(self._gradients)
+
+    def _recipe(self, node: Node, number: dict[Node, int]) -> _Recipe:
+        plan, saved, storages = node.memory or (None, (), ())
+        arrays = []
+        for array, storage in zip(saved, storages, strict=False):
+            if storage.written_at > node.time:
+                self.obstacle = "it changes a tensor that its result's backward pass needs"
+            arrays.append(
+                self._arrays.setdefault(id(array), (len(self._arrays), array, storage))[0]
+            )
+        edges = [number[edge] for edge in node.edges]
+        return _Recipe(node.label, _like(node), edges, plan, arrays, saved[len(storages) :])
+
+    def saved(self) -> list[Array]:
+        return [array for _, array, _ in self._arrays.values()]
+
+    def forget_graph(self) -> None:
+        self.ends, self._arrays = [], {}
+
+    def attach(self, results: Sequence[Tensor], ends: Sequence[Node], saved: Any) -> None:
+        arrays = [storage.keep(array) for array, storage in saved]
+        storages = [storage for _, storage in saved]
+        if len(results) == 1:
+            results[0]._node = _Whole(self.label, results[0]._array, ends, (self, arrays, storages))
+        else:
+            for result, node in zip(results, self.rebuilt(ends, arrays, storages), strict=True):
+                result._node = node
+
+    def rebuilt(self, ends: Sequence[Node], arrays: Any, storages: Any) -> list[Node]:
+        """The results' nodes, in a graph like the one that was traced."""
+        nodes = list(ends)
+        for label, like, edges, plan, kept, others in self._recipes:
+            if plan is None:
+                nodes.append(Node(label, like, (), ()))
+            else:
+                memory = plan, [*[arrays[i] for i in kept], *others], [storages[i] for i in kept]
+                nodes.append(OpNode(label, like, [nodes[i] for i in edges], memory))
+        return [nodes[i] for i in self._results]
+
+    def _gradients(self, grad: Tensor, *saved: Tensor) -> tuple[Tensor, ...]:
+        ends = [Node("End", like, (), ()) for like in self._end_likes]
+        (root,) = self.rebuilt(ends, [x._array for x in saved], [x._storage for x in saved])
+        found: dict[Node, Tensor] = {}
+        for watcher in watchers:
+            watcher.before_backward((), False)
+        seed = grad if mode.tracing else grad._array[...]
+        propagate([(root, seed)], False, False, set(ends), found)
+        for watcher in watchers:
+            watcher.after_backward()
+        return tuple(found[end] for end in ends)
+
+
+class _Whole(Node):
+    """One node for all that a compiled function did."""
+
+    __slots__ = ()
+
+    def backward(
+        self, grad: Array, needed: Container[Node] | None, retain_graph: bool, on_tensors: bool
+    ) -> Sequence[tuple[Node, Array]]:
+        if self.memory is None:
+            raise spent_error(self.label)
+        template, arrays, storages = self.memory
+        check_unchanged("a compiled function", self.time, arrays, storages)
+        if arrays and not retain_graph:
+            self.memory = None
+        if on_tensors:
+            return [(template.rebuilt(self.edges, arrays, storages)[0], grad)]
+        grads = template.backward(wrap(grad[...]), *map(wrap, arrays))
+        pairs = zip(self.edges, grads, strict=True)
+        return [(edge, x._array) for edge, x in pairs if needed is None or edge in needed]
+
+
+def _like(node: Node) -> Any:
+    return SimpleNamespace(shape=node.shape, dtype=node.dtype)
+
+
+def _obstacle(node: Node) -> str | None:
+    if node.hooks or (node.owner and node.owner() is not None):
+        return "its result's graph has a hook, a new leaf or a retained gradient"
+    if type(node) not in (OpNode, Leaf):
+        return "it leaves a custom Function's backward to be run from outside"
+    return None

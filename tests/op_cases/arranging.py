@@ -177,3 +177,17 @@ def _(draw, name):
     shape = draw(hnp.array_shapes(min_dims=1, max_dims=2, min_side=2, max_side=3))
     amounts = [draw(st.integers(-1, 1)) for _ in range(2 * len(shape))]
     return (lambda x: T.nn.functional.pad(x, amounts, value=0.5)), [values(draw, shape)]
+
+
+@case("overwritten")
+def _(draw, name):
+    index = T.tensor(draw(st.lists(st.integers(-3, 2), min_size=1, max_size=5)))
+    return (lambda x: OPS[name](tuple(x.shape), index)), [values(draw, (3, draw(sides)))]
+
+
+@case("draw")
+def _(draw, name):
+    def dice(x):
+        return T.randint(6, x.shape, generator=T.Generator().manual_seed(0))
+
+    return dice, [values(draw, draw(shapes))]

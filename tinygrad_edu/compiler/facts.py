@@ -60,8 +60,7 @@ class Facts:
     def __init__(self, on_tensor: Callable[[Known], None], refuse: Callable[[str], None]) -> None:
         self.source = Source(same=same, same_items=same_items, MISSING=MISSING, Miss=Miss)
         self.source.objects |= {f.__name__: f for f in (type, len, vars, hasattr)}
-        for name in ("args", "named", *self.source.objects):
-            self.source.fresh(name)
+        self.source.reserve("args", "named", "Exception", "replay")
         self.places: dict[tuple[int, str, Any], Place] = {}
         self.known: dict[int, Known] = {}
         self.origin: Origin | None = None  # The user's line that is running.

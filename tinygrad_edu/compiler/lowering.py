@@ -15,13 +15,16 @@ from ..core import primitives
 from ..core.graph import Array
 from ..core.op import Op
 from ..ops import (
+    compare,
     gathering,
+    indexing,
     joining,
     lookup,
     losses,
     normalization,
     probabilities,
     reductions,
+    rounding,
     series,
     shapes,
     validation,
@@ -98,8 +101,11 @@ _PLAIN: dict[Any, Any] = {
     kernels.reduce: lambda ufunc, x, dims, keepdim: ufunc.reduce(x, dims, keepdims=keepdim),
     kernels.sum_rows: lambda x: x.sum(0),
     kernels.sum_to: _sum_to,
+    compare._either: np.where,
+    compare._limited: lambda extreme, x, limit: extreme(x, limit),
     joining._stack.forward: _stack,
     primitives.take.forward: _take,
+    rounding._modulo: lambda x, y: x % y,
     shapes._view.forward: lambda x, size: x.reshape(size),
 }
 
@@ -161,7 +167,7 @@ def _add_rows(rows: Symbol, index: Array, count: int) -> Array:
 
 def _gather(x: Array, index: Array, dim: int) -> Array:
     _check_range("gather", index, 0, x.shape[dim])
-    return _take(x, *gathering.key_along(dim, index))
+    return _take(x, *indexing.key_along(dim, index))
 
 
 def _index_select(x: Array, index: Array, dim: int) -> Array:

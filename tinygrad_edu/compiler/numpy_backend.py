@@ -37,6 +37,7 @@ class Writer:
 
     def __init__(self) -> None:
         self.source = Source(np=np, kernels=kernels, check=check, fresh=fresh)
+        self.source.reserve("step", "bool")
         self.names: dict[Value, str] = {}
 
     def text(self, value: Value) -> str:

@@ -190,7 +190,7 @@ class Results:
             return self._effects.append(f"{code}._grad = None")
         window = self.tracer.window(grad)
         alone = not (window.block.input or window.steps or id(window.block) in self._shown)
-        if entry.grad_read and entry.grad is not None or grad.requires_grad or not alone:
+        if (entry.grad_read and entry.grad is not None) or grad.requires_grad or not alone:
             return self._effects.append(f"{code}.grad = {self.rebuilt(grad)}")
         self._recycled(entry, window.block)
 

@@ -23,6 +23,10 @@ class Source:
         self._names = {id(value): name for name, value in objects.items()}
         self._taken: dict[str, int] = dict.fromkeys(objects, 0)
 
+    def reserve(self, *names: str) -> None:
+        """Keep `fresh` from giving these names, or those of any objects."""
+        self._taken |= {name: 0 for name in (*names, *self.objects) if name not in self._taken}
+
     def fresh(self, hint: str) -> str:
         """A name like `hint` that is not in use."""
         stem = re.sub(r"\W+", "_", hint, flags=re.ASCII).strip("_")[-40:] or "value"

@@ -1,0 +1,143 @@
+"""A plan as one Python function, with one call for each unbroken run of kernels."""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ... import kernels
+from ..numpy_backend import CheckFailed, NumpyProgram, Writer
+from ..program import Program, Value
+from ..source import indented
+from . import loops, machine
+from .drafting import Call
+from .memory import Buffer, View, make_arena
+from .planning import NumpyStep, Plan
+
+# LLVM takes about a second for every 25,000 lines. A trace that needs more runs on NumPy instead.
+MOST_LINES = 60_000
+
+
+def build(program: Program) -> "NativeProgram | NumpyProgram":
+    plan = Plan(program, machine.host())
+    functions, lines = {}, 0
+    for step in plan.steps:
+        if isinstance(step, Call) and step[:2] not in functions:
+            functions[step[:2]] = loops.written(step.kernel, step.tile)
+            if (lines := lines + len(functions[step[:2]].lines)) > MOST_LINES:
+                return NumpyProgram(program)
+    return NativeProgram(program, plan, functions)
+
+
+def conformed(result: Any, like: Value) -> Any:
+    """NumPy's result, laid out exactly as the kernels that read it were told."""
+    result = np.asarray(result, order="C")
+    if result.shape != like.shape or result.dtype != like.dtype:
+        raise CheckFailed
+    return result
+
+
+class NativeProgram(Writer):
+    def __init__(self, program: Program, plan: Plan, functions: dict[Any, Any]) -> None:
+        super().__init__()
+        self._kernels = {key: f"kernel{i}" for i, key in enumerate(functions)}
+        self._machine = machine.MachineCode(self._module(functions), plan.target)
+        self.ir = self._machine.ir
+        uses = [plan.buffers_of(step) for step in plan.steps]
+        self._arena, self._places = make_arena(uses), plan.places
+        self.source.objects |= {"arena": self._arena, "run_kernels": self._machine.run}
+        self.source.objects |= {"CheckFailed": CheckFailed, "conformed": conformed}
+        self.source.objects["machine_code"] = self._machine  # It must outlive the function.
+        self.source.reserve()
+        self.names |= {x: self.source.fresh(x.name) for x in program.inputs}
+        header = f"def step({', '.join(self.names[x] for x in program.inputs)}):\n"
+        self._last_use = {buffer: at for at, buffers in enumerate(uses) for buffer in buffers}
+        self._emit(plan.steps, uses)
+        self.code = header + indented(self.source.lines)
+        self.run: Callable[..., None] = self.source.define("step", self.code)
+        if any(isinstance(step, NumpyStep) for step in plan.steps):
+            self.run = functools.partial(kernels.QUIET.copy().run, self.run)
+
+    @property
+    def assembly(self) -> str:
+        return self._machine.assembly
+
+    def _module(self, functions: dict[Any, Any]) -> str:
+        parts = sorted({line for function in functions.values() for line in function.declarations})
+        for (kernel, tile), function in functions.items():
+            parts.append(f"\n; {_summary(kernel)}, in tiles of {tile.steps}")
+            parts.append(
+                f"define ptr @{self._kernels[kernel, tile]}(ptr %arrays, ptr %table) nounwind {{"
+            )
+            parts += [*function.lines, "}"]
+        return "\n".join(parts)
+
+    def _emit(self, steps: list[Any], uses: list[list[Buffer]]) -> None:
+        for native, run in itertools.groupby(enumerate(steps), lambda x: isinstance(x[1], Call)):
+            for stretch in [list(run)] if native else [[x] for x in run]:
+                self._segment([call for _, call in stretch]) if native else self._numpy(
+                    stretch[0][1]
+                )
+                ended = {
+                    x.outside for at, _ in stretch for x in uses[at] if self._last_use[x] == at
+                }
+                names = [
+                    self.names[x] for x in ended if x and x.kind != "input" and x in self.names
+                ]
+                self.source.lines += [f"del {', '.join(sorted(names))}"] * bool(names)
+
+    def _segment(self, calls: list[Call]) -> None:
+        arrays, table = {"arena": 1}, []
+        for kernel, tile, views in calls:
+            self.source.lines.append(f"# {self._kernels[kernel, tile]}: {_summary(kernel)}")
+            table.append(self._machine.address(self._kernels[kernel, tile]))
+            for buffer, offset, *_, dtype in views:
+                name = self.names[buffer.outside] if buffer.outside else "arena"
+                table += (
+                    arrays.setdefault(name, len(arrays) + 1),
+                    buffer.start + offset * dtype.itemsize,
+                )
+        name = self.source.variable(np.array([*table, 0], np.int64), "table")
+        self.source.lines.append(
+            f"if run_kernels(({name}, {', '.join(arrays)})): raise CheckFailed"
+        )
+
+    def text(self, value: Value) -> str:
+        if value not in self.names and value is value.base and value.kind != "constant":
+            self.names[value] = self._array(self._places[value])
+        return super().text(value)
+
+    def _array(self, view: View) -> str:
+        """A name for NumPy's view of some memory."""
+        if (outside := view.buffer.outside) is not None:
+            return self.names[outside] + f".reshape({view.shape})" * (view.shape != outside.shape)
+        strides = [stride * view.dtype.itemsize for stride in view.strides]
+        array = np.ndarray(view.shape, view.dtype, self._arena, view.buffer.start, strides)
+        return self.source.variable(array, "in_arena")
+
+    def _numpy(self, step: NumpyStep) -> None:
+        value, lines = step.value, self.source.lines
+        if step.input is not None:
+            lines.append(f"{self.names[step.input]}[...] = {self.text(value)}")
+        elif value.kind == "check":
+            lines.append(self.expression(value))
+        elif step.out is None:
+            like = self.source.name_of(Value("input", (), value.shape, value.dtype), "expected")
+            code = self.expression(value)
+            self.names[value] = self.source.fresh("t")
+            lines.append(f"{self.names[value]} = conformed({code}, {like})  # {value.shape}")
+        elif value.kind == "matmul":
+            a, b = map(self.text, value.args)
+            lines.append(f"np.matmul({a}, {b}, out={self.text(value)})  # {value.shape}")
+        else:
+            if self._places.get(value.args[0]) is not step.out:
+                lines.append(f"{self.text(value)}[...] = {self.text(value.args[0])}")
+            lines.append(self.write(value, self.text(value)))
+
+
+def _summary(kernel: Any) -> str:
+    kinds = [term.kind for term in kernel.terms if term.kind not in ("load", "constant")]
+    work = ", ".join(kinds + ["check"] * (kernel.action == "check")) or "copy"
+    return f"{work} over {' x '.join(map(str, kernel.sizes))}"

@@ -1,0 +1,309 @@
+"""Writing a kernel's loops in LLVM's IR."""
+
+import contextlib
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ..program import Shape
+from .kernel import REDUCTIONS, Access, Kernel, Tile
+from .machine import ARRAY_DATA
+from .vectors import BOOL, FUNCTIONS, Function, Vector, constant, joined, scalar_type
+
+_LONGEST_RUN = 2048  # More float32 additions than this, one after another, are done in float64.
+
+
+@functools.lru_cache(maxsize=512)
+def written(kernel: Kernel, tile: Tile) -> Function:
+    """The body of `ptr kernel(ptr %arrays, ptr %table)`.
+
+    The table has (which array, byte offset) for each access. The function returns the rest of the
+    table, or null if a check has failed.
+    """
+    return _Writer(kernel, tile).function
+
+
+class _Writer:
+    def __init__(self, kernel: Kernel, tile: Tile) -> None:
+        self.kernel, self.lane, self.steps = kernel, tile.lane, tile.steps
+        self.function, self.block = Function(), "start"
+        self.do, self.width = self.function.do, tile.steps[tile.lane]
+        self.axes = kernel.axes_of_terms()
+        self.accesses = [*kernel.accesses, *[kernel.output] * (kernel.action != "check")]
+        self.index: dict[int, str] = {}  # Where the tile starts, along each open loop's axis.
+        self.overlap = "0"  # How many of the lanes the turn before has covered.
+        self.known: dict[Any, Any] = {}  # What has been computed in the loops that are open.
+        self.function.lines.append("start:")
+        self.pointers = [self._pointer(i) for i in range(len(self.accesses))]
+        for i, axes in enumerate(self.axes):
+            if not axes and kernel.terms[i].kind not in REDUCTIONS:
+                self.term(i, ())
+        self._output_loops(self._loop_order())
+        rest = self.do(f"getelementptr i64, ptr %table, i64 {2 * len(self.accesses)}")
+        self.function.lines += [f"  ret ptr {rest}", "failed:", "  ret ptr null"]
+
+    def _pointer(self, i: int) -> str:
+        which, offset = (
+            self.do(f"load i64, ptr {self.do(f'getelementptr i64, ptr %table, i64 {2 * i + j}')}")
+            for j in range(2)
+        )
+        array = self.do(f"load ptr, ptr {self.do(f'getelementptr ptr, ptr %arrays, i64 {which}')}")
+        data = self.do(
+            f"load ptr, ptr {self.do(f'getelementptr i8, ptr {array}, i64 {ARRAY_DATA}')}"
+        )
+        return self.do(f"getelementptr i8, ptr {data}, i64 {offset}")
+
+    def _loop_order(self) -> list[int]:
+        kernel, axes = self.kernel, range(self.kernel.outer)
+        if any(term.kind == "dot" for term in kernel.terms):
+            # The larger operand is read once, while the smaller stays in the cache.
+            batch = [all(x.strides[axis] for x in kernel.accesses[:2]) for axis in axes]
+            return sorted(axes, key=lambda axis: (not batch[axis], -kernel.sizes[axis]))
+        return sorted(axes, key=lambda axis: axis == self.lane)
+
+    # Loops
+
+    def _label(self, label: str) -> None:
+        self.function.lines.append(f"{label}:")
+        self.block = label
+
+    @contextlib.contextmanager
+    def _loop(self, axis: int, carried: list[Vector]) -> Iterator[None]:
+        """A loop, in whose body `carried` holds the last turn's values and gets this turn's."""
+        size, step, function = self.kernel.sizes[axis], self.steps[axis], self.function
+        if size == step:
+            yield
+            return
+        known, before, label, count = (
+            dict(self.known),
+            self.block,
+            function.name("loop"),
+            function.name(),
+        )
+        function.lines.append(f"  br label %{label}")
+        self._label(label)
+        top, first = len(function.lines), list(carried)
+        carried[:] = inside = [Vector(function, function.name(), x.dtype, x.width) for x in first]
+        self.index[axis] = count
+        if size % step:
+            early = self.do(f"icmp ult i64 {count}, {size - step}")
+            self.index[axis] = self.do(f"select i1 {early}, i64 {count}, i64 {size - step}")
+            if axis == self.lane:
+                self.overlap = self.do(f"sub i64 {count}, {self.index[axis]}")
+        yield
+        following = self.do(f"add nuw nsw i64 {count}, {step}")
+        more, after = self.do(f"icmp ult i64 {following}, {size}"), function.name("done")
+        function.lines.append(f"  br i1 {more}, label %{label}, label %{after}")
+        function.lines[top:top] = [
+            f"  {count} = phi i64 [0, %{before}], [{following}, %{self.block}]",
+            *[
+                f"  {x.name} = phi {x.type} [{old.name}, %{before}], [{new.name}, %{self.block}]"
+                for x, old, new in zip(inside, first, carried, strict=True)
+            ],
+        ]
+        self._label(after)
+        self.known = known
+        del self.index[axis]
+        if axis == self.lane:
+            self.overlap = "0"
+
+    def _places(self) -> list[Shape]:
+        """Where each of the tile's vectors is in it."""
+        counts = [1 if axis == self.lane else step for axis, step in enumerate(self.steps)]
+        return list(itertools.product(*map(range, counts)))
+
+    def _output_loops(self, axes: list[int]) -> None:
+        with contextlib.ExitStack() as loops:
+            for axis in axes:
+                loops.enter_context(self._loop(axis, []))
+            if (at := self.kernel.reduction) is not None:
+                self._reduce(at)
+            width = self.width if self.lane < self.kernel.outer else 1
+            last, places = len(self.kernel.terms) - 1, self._places()
+            results = [self.term(last, place).widened(width) for place in places]
+            for place, result in zip(places, results, strict=True):
+                self._act(result, place)
+
+    def _reduce(self, at: int) -> None:
+        kernel, term, places = self.kernel, self.kernel.terms[at], self._places()
+        axes = sorted(range(kernel.outer, len(kernel.sizes)), key=lambda axis: axis == self.lane)
+        turns = math.prod(kernel.sizes[axis] // self.steps[axis] for axis in axes)
+        exact = term.kind == "sum" and term.dtype.kind == "f" and turns > _LONGEST_RUN
+        dtype = np.dtype(np.float64) if exact else term.dtype
+        start = constant(self.function, _neutral(term.kind, dtype), dtype, self.width)
+        totals = [start] * len(places)
+        with contextlib.ExitStack() as loops:
+            for axis in axes:
+                loops.enter_context(self._loop(axis, totals))
+            for i, place in enumerate(places):
+                args = [self._spread(x, place, self.width).cast(dtype) for x in term.args]
+                total = _COMBINED[term.kind](totals[i], *args)
+                totals[i] = self._only_new(total, lambda: totals[i]) if self.lane in axes else total  # noqa: B023
+        for place, total in zip(places, totals, strict=True):
+            if self.lane in axes:
+                adds = term.kind in ("sum", "dot")
+                total = total.total() if adds else total.folded(_COMBINED[term.kind])
+            self.known[self._key(at, place)] = total.cast(term.dtype)
+
+    def _only_new(self, new: Vector, old: Callable[[], Vector]) -> Vector:
+        """`new`, except in the lanes that the last turn has dealt with."""
+        if self.overlap == "0":
+            return new
+        if "new lanes" not in self.known:
+            short = self.do(f"trunc i64 {self.overlap} to i32")
+            covered = new.made(f"bitcast i32 {short} to <1 x i32>", np.int32, 1).widened(self.width)
+            lanes = ", ".join(f"i32 {i}" for i in range(self.width))
+            self.known["new lanes"] = covered <= Vector(
+                self.function, f"<{lanes}>", np.int32, self.width
+            )
+        mask: Vector = self.known["new lanes"]
+        return mask.choose(new, old())
+
+    def _require(self, holds: Vector) -> None:
+        passed, label = holds.folded(Vector.__and__).lane(0), self.function.name("passed")
+        self.function.lines.append(f"  br i1 {passed}, label %{label}, label %failed")
+        self._label(label)
+
+    # Terms
+
+    def _key(self, i: int, place: Shape) -> tuple[Any, ...]:
+        return i, *[(axis, n) for axis, n in enumerate(place) if n and axis in self.axes[i]]
+
+    def _spread(self, i: int, place: Shape, width: int) -> Vector:
+        if (key := (self._key(i, place), width)) not in self.known:
+            self.known[key] = self.term(i, place).widened(width)
+        vector: Vector = self.known[key]
+        return vector
+
+    def term(self, i: int, place: Shape) -> Vector:
+        """A term at one place in the tile. It has one lane if it is the same along the lanes."""
+        if (key := self._key(i, place)) not in self.known:
+            term, width = self.kernel.terms[i], self.width if self.lane in self.axes[i] else 1
+            if term.kind == "constant":
+                result = constant(
+                    self.function, np.frombuffer(term.detail, term.dtype)[0], term.dtype, 1
+                )
+            elif term.kind == "load":
+                result = self._load(term.detail, place, term.dtype, width)
+            else:
+                args = [self._spread(x, place, width) for x in term.args]
+                result = (
+                    args[0].cast(term.dtype) if term.kind == "cast" else FUNCTIONS[term.kind](*args)
+                )
+            self.known[key] = result
+        vector: Vector = self.known[key]
+        return vector
+
+    def _act(self, result: Vector, place: Shape) -> None:
+        if self.kernel.action == "check":
+            return self._require(result.cast(BOOL))
+        out, dtype = len(self.accesses) - 1, result.dtype
+        old = functools.cache(lambda: self._load(out, place, dtype, result.width))
+        if self.kernel.action == "add":
+            result = (result | old()) if dtype == BOOL else old() + result
+        if self.kernel.in_place and result.width > 1:
+            result = self._only_new(result, old)
+        result = result.cast(_in_memory(dtype))
+        addresses = self._addresses(out, place, dtype, result.width)
+        parts = (
+            [result] if len(addresses) == 1 else [result.shuffled([i]) for i in range(result.width)]
+        )
+        for part, address in zip(parts, addresses, strict=True):
+            self.function.lines.append(f"  store {part}, ptr {address}, align 1")
+        return None
+
+    # Memory
+
+    def _load(self, which: int, place: Shape, dtype: Any, width: int) -> Vector:
+        access = self.accesses[which]
+        assert access is not None
+        across = access.strides.index(1) if 1 in access.strides else self.lane
+        if len(self.kernel.terms) == 1 and across != self.lane and self.steps[across] > 1:
+            return self._turned_block(which, across, dtype)[place[across]].cast(dtype)
+        addresses = self._addresses(which, place, dtype, width)
+        return joined([self._read(x, dtype, width // len(addresses)) for x in addresses]).cast(
+            dtype
+        )
+
+    def _read(self, address: str, dtype: Any, width: int) -> Vector:
+        name = self.do(f"load <{width} x {scalar_type(_in_memory(dtype))}>, ptr {address}, align 1")
+        return Vector(self.function, name, _in_memory(dtype), width)
+
+    def _turned_block(self, which: int, across: int, dtype: Any) -> list[Vector]:
+        """The tile's vectors, read as rows that lie across the lanes."""
+        if "block" not in self.known:
+            count, width = self.steps[across], self.width
+            rows = self._addresses(which, (), dtype, width)
+            each = width // count
+            if self.kernel.accesses[which].strides[self.lane] == count:
+                block = [self._read(row, dtype, width) for row in rows[::each]]
+            else:
+                parts = [self._read(row, dtype, count) for row in rows]
+                block = [joined(parts[i : i + each]) for i in range(0, width, each)]
+            for _ in range(count.bit_length() - 1):  # Each round deals the elements out in two.
+                pairs = list(zip(block[::2], block[1::2], strict=True))
+                block = [
+                    a.shuffled(range(odd, 2 * width, 2), b) for odd in (0, 1) for a, b in pairs
+                ]
+            self.known["block"] = block
+        vectors: list[Vector] = self.known["block"]
+        return vectors
+
+    def _addresses(self, which: int, place: Shape, dtype: Any, width: int) -> list[str]:
+        """The address of a vector, or if its elements are not adjacent, the address of each."""
+        access, element = self.accesses[which], scalar_type(_in_memory(dtype))
+        assert access is not None
+
+        def moved(address: str, by: Any) -> str:
+            return self.do(f"getelementptr {element}, ptr {address}, i64 {by}") if by else address
+
+        if (key := ("address", which, len(self.index))) not in self.known:
+            address = self.pointers[which]
+            for axis, index in self.index.items():
+                if stride := access.strides[axis]:
+                    address = moved(address, self.do(f"mul nsw i64 {index}, {stride}"))
+            self.known[key] = address
+        start = sum(n * stride for n, stride in zip(place, access.strides, strict=False))
+        address, stride = moved(self.known[key], start), access.strides[self.lane]
+        looked_up = self._looked_up(access, place)
+        if looked_up is not None and looked_up.width > 1:
+            return [moved(moved(address, looked_up.lane(i)), i * stride) for i in range(width)]
+        address = moved(address, looked_up and looked_up.lane(0))
+        return [address] if stride == 1 else [moved(address, i * stride) for i in range(width)]
+
+    def _looked_up(self, access: Access, place: Shape) -> Vector | None:
+        """The part of an address that index arrays give. A bad index ends the kernel here."""
+        if not access.lookups:
+            return None
+        width = max(self.term(x.term, place).width for x in access.lookups)
+        total = constant(self.function, 0, np.int64, width)
+        for term, size, stride in access.lookups:
+            index = self._spread(term, place, width).cast(np.int64)
+            index = (index < 0).choose(index + size, index)
+            self._require(index.cast(np.uint64) < size)
+            total = total + index * stride
+        return total
+
+
+def _in_memory(dtype: Any) -> Any:
+    return np.dtype(np.uint8) if dtype == BOOL else dtype
+
+
+def _neutral(kind: str, dtype: Any) -> Any:
+    if kind in ("sum", "dot"):
+        return 0
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min if kind == "max" else np.iinfo(dtype).max
+    return kind == "min" if dtype == BOOL else -math.inf if kind == "max" else math.inf
+
+
+_COMBINED: dict[str, Callable[..., Vector]] = {
+    "sum": Vector.__add__,
+    "max": Vector.maximum,
+    "min": Vector.minimum,
+    "dot": lambda total, a, b: a.times_plus(b, total),
+}

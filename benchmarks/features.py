@@ -10,7 +10,7 @@ figure is the median, over the rounds, of the best of a few timings. Run nothing
 
 import argparse
 import contextlib
-import importlib.util
+import importlib
 import json
 import math
 import subprocess
@@ -19,11 +19,11 @@ import time
 import timeit
 from statistics import geometric_mean, median
 
+import layers
 import operations
 from environment import ENVIRONMENT
 
-LAYERS = importlib.import_module("layers").FAMILIES if importlib.util.find_spec("layers") else {}
-FAMILIES = LAYERS | operations.FAMILIES
+FAMILIES = layers.FAMILIES | operations.FAMILIES
 SIZES = ("small", "usual", "large")
 COLUMNS = [f"{size}{passes}" for size in SIZES for passes in ("", " + backward")]
 

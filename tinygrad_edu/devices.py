@@ -43,7 +43,7 @@ CPU = device("cpu")
 
 def require_cpu(wanted: Any) -> None:
     """Accept None or the CPU, in any spelling."""
-    if wanted is not None and wanted is not CPU and device(wanted).type != "cpu":
+    if getattr(wanted, "type", wanted) not in (None, "cpu") and device(wanted).type != "cpu":
         raise _no_such_device(f"the device '{device(wanted)}'")
 
 

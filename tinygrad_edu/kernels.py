@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 Array: TypeAlias = Any  # A NumPy array, or the NumPy scalar that stands for a 0-d one.
+Shape: TypeAlias = tuple[int, ...]
 
 # `QUIET.copy().run(f)` calls f with NumPy's floating-point warnings off, as `np.errstate` would, in
 # a tenth of the time. NumPy keeps that setting in a context variable.
@@ -24,6 +25,7 @@ np.empty(30 << 20, np.uint8)
 
 _BLOCK = 8192  # Elements: enough to hide NumPy's cost per row, few enough to stay in the cache.
 _RUN = 1024  # How many float32 values may be added one after another.
+_FEW = 400  # Elements: up to here, setting a trick up takes longer than it saves.
 _BLAS_TYPES = "fd"
 
 # 1.0, by dtype. Converting a Python float takes NumPy longer than adding two small arrays.
@@ -44,12 +46,30 @@ def layout(x: Array) -> Literal["C", "K"]:
 
 def broadcast_to(x: Array, shape: tuple[int, ...]) -> Array:
     """`np.broadcast_to(x, shape)`, which stays writable if it repeats nothing."""
-    if x.size == 1 and x.ndim <= len(shape) and math.prod(shape) != 1:
-        result = np.ndarray(shape, x.dtype, x[...], 0, (0,) * len(shape))
-        result.flags.writeable = False
+    if x.flags.c_contiguous and (strides := _repeating_strides(x.shape, shape, x.itemsize)):
+        result = np.ndarray(shape, x.dtype, x[...], 0, strides)
+        result.setflags(False)
         return result
     result = np.broadcast_to(x, shape)
     return x[...].reshape(shape) if result.size == x.size else result
+
+
+@functools.lru_cache(maxsize=1024)
+def _repeating_strides(have: Shape, want: Shape, itemsize: int) -> Shape:
+    """The strides of a contiguous array once it is broadcast, or () if that repeats nothing."""
+    result = np.broadcast_to(np.empty(have, f"V{itemsize}"), want)
+    return result.strides if result.size > math.prod(have) else ()
+
+
+def sum_all(x: Array) -> Array:
+    """`x.sum()` for floats. Many are summed in runs, so rounding errors do not pile up."""
+    if not x.flags.c_contiguous or _RUN < x.size <= _BLOCK:
+        return np.add.reduce(x, None)
+    if x.size <= _RUN:
+        return x.ravel().dot(_constant(1, x.size, x.dtype))
+    flat, whole = x.ravel(), x.size - x.size % _RUN
+    runs = flat[:whole].reshape(-1, _RUN).dot(_constant(1, _RUN, x.dtype))
+    return sum_all(runs) + sum_all(flat[whole:])
 
 
 def sum_rows(x: Array) -> Array:
@@ -64,13 +84,13 @@ def sum_rows(x: Array) -> Array:
 
 def sum_to(x: Array, shape: tuple[int, ...]) -> Array:
     """`x.sum(dims).reshape(shape)`, over the dims along which `shape` would broadcast to `x`."""
-    dims, lead, trail = _summed_dims(x.shape, shape)
-    if x.dtype.char not in _BLAS_TYPES:
-        wide = np.float32 if x.dtype.kind == "f" else x.dtype
-        return np.add.reduce(x, dims, wide).astype(x.dtype).reshape(shape)
-    size = math.prod(shape)
-    if size == 1 or not x.size:
-        total = np.add.reduce(x, dims)
+    dims, lead, size, trail = _summed_dims(x.shape, shape)
+    if x.dtype.char == "e":
+        total = np.add.reduce(x, dims, np.float32).astype(x.dtype)
+    elif x.dtype.char not in _BLAS_TYPES or not x.size:
+        total = np.add.reduce(x, dims, x.dtype)
+    elif size == 1:
+        total = sum_all(x)
     elif lead * size == x.size and (x.ndim == 2 or x.flags.c_contiguous):
         total = sum_rows(x.reshape(lead, size))
     elif trail * size == x.size and trail <= _RUN and x.flags.c_contiguous:
@@ -83,12 +103,12 @@ def sum_to(x: Array, shape: tuple[int, ...]) -> Array:
 
 
 @functools.lru_cache(maxsize=1024)
-def _summed_dims(have: tuple[int, ...], want: tuple[int, ...]) -> tuple[tuple[int, ...], int, int]:
-    """The dims to sum, and how many elements the leading and the trailing ones span."""
+def _summed_dims(have: Shape, want: Shape) -> tuple[Shape, int, int, int]:
+    """The dims to sum, and how many elements the leading, the kept and the trailing ones span."""
     want = (1,) * (len(have) - len(want)) + want
     kept = [d for d, size in enumerate(want) if size != 1] or [len(have)]
     dims = tuple(d for d, size in enumerate(want) if size == 1)
-    return dims, math.prod(have[: kept[0]]), math.prod(have[kept[-1] + 1 :])
+    return dims, math.prod(have[: kept[0]]), math.prod(want), math.prod(have[kept[-1] + 1 :])
 
 
 def reduce(ufunc: np.ufunc, x: Array, dims: tuple[int, ...], keepdim: bool) -> Array:
@@ -180,13 +200,30 @@ def masked_by_positive(x: Array, gate: Array) -> Array:
     return result.view(x.dtype)
 
 
+def take(x: Array, key: tuple[Any, ...]) -> Array:
+    """`x[key].copy()`. NumPy's `take` starts sooner, and a mask is slower than its positions."""
+    if len(key) == 1 and type(index := key[0]) is np.ndarray and x.flags.c_contiguous and x.size:
+        if index.dtype.kind == "i" and x.ndim and index.ndim:
+            return x.take(index, 0)
+        if _is_large_mask(index, x):
+            return x.ravel().take(np.flatnonzero(index))
+    part = x[key]
+    return part.copy() if np.may_share_memory(part, x) else np.asarray(part, order="C")
+
+
+def _is_large_mask(k: Any, x: Array) -> bool:
+    return x.size > _RUN and _is_mask(k) and k.shape == x.shape and x.flags.c_contiguous
+
+
 def add_at(target: Array, key: tuple[Any, ...], value: Array) -> None:
     """`np.add.at(target, key, value)`, which is fast only with one flat index."""
     if len(key) == 1 and key[0] is ...:
         target += value
+    elif len(key) == 1 and _is_large_mask(key[0], target):
+        target.ravel()[np.flatnonzero(key[0])] += value
     elif not may_repeat(key):
         target[key] += value
-    elif not target.flags.c_contiguous:
+    elif not target.flags.c_contiguous or 1 < getattr(value, "size", 0) <= _FEW:
         np.add.at(target, key, value)
     else:
         key = tuple(i for k in key for i in (k.nonzero() if _is_mask(k) else [k]))
@@ -213,7 +250,7 @@ def overwritten(shape: tuple[int, ...], key: tuple[Any, ...]) -> Array:
 
 
 def may_repeat(key: tuple[Any, ...]) -> bool:
-    return any(isinstance(k, np.ndarray) and k.dtype.kind != "b" for k in key)
+    return True in [isinstance(k, np.ndarray) and k.dtype.kind != "b" for k in key]
 
 
 def _flat_positions(shape: tuple[int, ...], key: tuple[Any, ...]) -> Array:

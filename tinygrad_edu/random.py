@@ -25,7 +25,8 @@ Shape = tuple[int, ...]
 # PyTorch's saved state: the seed, three fields for the place in the twister's 624 words, those
 # words, the spare normal number, and whether there is one.
 _STATE = "<QiiQ624Q8xd8xi12x"
-_FEW = 512
+_FEW, _CHUNK = 512, 16384
+_LOW_24, _STEP_24 = np.array(2**24 - 1, np.uint32), np.array(2.0**-24, np.float32)
 
 
 class Generator:
@@ -114,8 +115,10 @@ class Generator:
         """Uniform in [0, 1), from as many low bits as the dtype has digits."""
         if dtype == np.float64:
             return (self.longs(count) & 2**53 - 1).view(np.int64) * 2.0**-53
-        units = (self.words(count) & 2**24 - 1).astype(np.float32)
-        units *= 2.0**-24
+        words = self.words(count)
+        words &= _LOW_24
+        units = words.astype(np.float32)
+        units *= _STEP_24
         return units
 
     def one_uniform(self) -> float:
@@ -152,30 +155,47 @@ class Generator:
         return value
 
     def uniform(self, shape: Shape, dtype: Any, low: float = 0.0, high: float = 1.0) -> Array:
-        values = self._unit(math.prod(shape), dtype)
+        """An array of uniform numbers from `low` up to `high`."""
+        return _in_chunks(self._uniform, shape, dtype, low, high)
+
+    def _uniform(self, count: int, dtype: Any, low: float, high: float) -> Array:
+        values = self._unit(count, dtype)
         if (low, high) != (0, 1) or dtype == np.float16:
             start, end = values.dtype.type(low), values.dtype.type(high)
             # float64 holds the product exactly, so this rounds once, like PyTorch's fused op.
-            values = (values * np.float64(end - start) + start).astype(dtype)
+            values = values.astype(np.float64, copy=False)
+            values *= float(end - start)
+            values += float(start)
+            values = values.astype(dtype, copy=False)
             values[values == dtype.type(high)] = low
-        return values.reshape(shape)
+        return values
 
     def normal(
         self, shape: Shape, dtype: Any, mean: float = 0.0, std: float = 1.0, in_blocks: bool = True
     ) -> Array:
+        """An array of normal numbers. From 16 on, PyTorch makes them in blocks if it can."""
         count = math.prod(shape)
         if count < 16:
             few = [self.one_normal() * std + mean for _ in range(count)]
             return np.array(few, dtype).reshape(shape)
         if not in_blocks:
             return (self._normal_pairs(count) * std + mean).astype(dtype).reshape(shape)
+        return _in_chunks(self._normal_blocks, shape, dtype, float(mean), float(std))
+
+    def _normal_blocks(self, count: int, dtype: Any, mean: float, std: float) -> Array:
         whole = count - count % 16
-        values = _box_muller(self._unit(whole if dtype == np.float16 else count, dtype)[:whole])
-        if whole < count:  # A ragged tail draws a new block, which makes the last 16.
-            values = np.concatenate([values[: count - 16], _box_muller(self._unit(16, dtype))])
-        if (mean, std) != (0, 1):
-            values = values * float(std) + float(mean)
-        return values.astype(dtype, copy=False).reshape(shape)
+        if whole == count:
+            values = _box_muller(self._unit(count, dtype))
+        else:  # A ragged tail draws a new block, which makes the last 16.
+            units = self._unit(16 + (whole if dtype == np.float16 else count), dtype)
+            units[whole : whole + 16] = units[-16:]
+            values = _box_muller(units[: whole + 16])
+            values = np.concatenate([values[: count - 16], values[-16:]])
+        if std != 1:
+            values *= std
+        if mean:
+            values += mean
+        return values.astype(dtype, copy=False)
 
     def _normal_pairs(self, count: int) -> Array:
         """`one_normal`, `count` times."""
@@ -188,33 +208,80 @@ class Generator:
         return values[:count]
 
     def exponential(self, shape: Shape) -> Array:
-        return -np.log1p(-self._unit(math.prod(shape), np.float64)).reshape(shape)
+        """An array of float64 waiting times at the rate 1."""
+        return _in_chunks(lambda count: -np.log1p(-self._unit(count, np.float64)), shape)
 
     def coins(self, shape: Shape, p: float) -> Array:
         """`uniform(shape, float64) < p`, compared as integers."""
-        bits = self.longs(math.prod(shape))
+        return _in_chunks(self._coins, shape, math.ceil(p * 2**53))
+
+    def _coins(self, count: int, limit: int) -> Array:
+        bits = self.longs(count)
         bits &= 2**53 - 1
-        return (bits < math.ceil(p * 2**53)).reshape(shape)
+        return bits < limit
 
     def integers(self, shape: Shape, low: int, high: int) -> Array:
-        count, span = math.prod(shape), high - low
-        bits = self.longs(count) if span >= 2**28 else self.words(count)
-        values = bits.astype(np.int64) if span == 2**64 else (bits % span).astype(np.int64) + low
-        return values.reshape(shape)
+        """An array of whole numbers from `low` up to, but not including, `high`."""
+        return _in_chunks(self._integers, shape, low, high - low)
 
-    def permutation(self, count: int) -> list[int]:
+    def _integers(self, count: int, low: int, span: int) -> Array:
+        bits = self.longs(count) if span >= 2**28 else self.words(count)
+        if span == 2**64:
+            return bits.astype(np.int64)
+        bits = bits % span if count < _FEW else bits - bits // span * span  # Only // is vectorised.
+        return bits.astype(np.int64) + low
+
+    def permutation(self, count: int) -> Array:
+        """The numbers below `count`, after each in turn has swapped with itself or a later one."""
+        partners = np.arange(count)
+        partners[:-1] += self.words(max(count - 1, 0)).astype(np.int64) % np.arange(count, 1, -1)
+        if _FEW <= count < 2**31:
+            return _swapped_at_once(partners)
         order = list(range(count))
-        jumps = self.words(max(count - 1, 0)).astype(np.int64) % np.arange(count, 1, -1)
-        for i, j in enumerate((jumps + np.arange(count - 1)).tolist()):
+        for i, j in enumerate(partners.tolist()):
             order[i], order[j] = order[j], order[i]
-        return order
+        return np.array(order, np.int64)
+
+
+def _in_chunks(recipe: Callable[..., Array], shape: Shape, *options: Any) -> Array:
+    """`recipe(count, *options).reshape(shape)`, a piece at a time to stay in the cache."""
+    count = math.prod(shape)
+    if count < 2 * _CHUNK:
+        return recipe(count, *options).reshape(shape)
+    first = recipe(_CHUNK, *options)
+    values = np.empty(count, first.dtype)
+    values[:_CHUNK] = first
+    for start, end in itertools.pairwise([*range(_CHUNK, count - _CHUNK + 1, _CHUNK), count]):
+        values[start:end] = recipe(end - start, *options)
+    return values.reshape(shape)
 
 
 def _box_muller(units: Array) -> Array:
     """In each block of 16, the first 8 uniforms give radii and the last 8 give angles."""
-    first, last = units.reshape(-1, 2, 8).swapaxes(0, 1)
+    eight = f"V{8 * units.itemsize}"  # NumPy is slow along short rows, so each moves as one item.
+    halves = units.view(eight).reshape(-1, 2).T.copy().view(units.dtype)
+    first, last = halves[0], halves[1]
     radius, angle = np.sqrt(-2 * np.log(1 - first)), 2 * np.pi * last
-    return np.concatenate([radius * np.cos(angle), radius * np.sin(angle)], axis=1).ravel()
+    np.multiply(radius, np.cos(angle), first)
+    np.multiply(radius, np.sin(angle), last)
+    return halves.view(eight).T.ravel().view(units.dtype)
+
+
+def _swapped_at_once(partners: Array) -> Array:
+    """What the loop of swaps in `permutation` gives, without a loop over the elements."""
+    steps = np.arange(len(partners))
+    visits = np.sort(partners << 32 | steps)  # By place, and then by time.
+    place, step = visits >> 32, visits & 2**32 - 1
+    again = np.flatnonzero(place[1:] == place[:-1])
+    # A step gives away what its own place holds by then: what the last visitor gave away, if any.
+    given, last = steps, np.flatnonzero(np.diff(place, append=-1))
+    given[place[last]] = step[last]
+    while not np.array_equal(further := given[given], given):
+        given = further
+    # It gets the number of the place that it visits, or else what the visitor before it left there.
+    order = partners.copy()
+    order[step[again + 1]] = given[step[again]]
+    return order
 
 
 default_generator = Generator()

@@ -77,7 +77,7 @@ class Unroller:
         tensors = [name for name, role in zip(names, given, strict=True) if role != "-"]
         guards = [f"isinstance({x}, Tensor)" for x in tensors]
         guards += [f"({x}._view is None or {x}._view.is_fresh({x}))" for x in tensors]
-        steps = [] if op.undo is None else ["result._view = View(op, args)"]
+        steps = [] if op.undo is None else [_VIEW.format(options=_tuple(names[1:]))]
         if "g" in given:
             wanted = {"g": "is not None", "t": "is None"}
             guards += [f"a{i}._node {wanted[r]}" for i, r in enumerate(given) if r != "-"]
@@ -90,6 +90,8 @@ class Unroller:
         return _CASE.format(
             count=len(args),
             names=_tuple(names),
+            # A view does no arithmetic, so it has no warnings to silence.
+            call="quiet().run(forward, " if op.undo is None else "forward(",
             storage="Storage()" if op.undo is None else "a0._storage",
             guards=" and ".join(guards),
             values=", ".join(f"{x}._array" if x in tensors else x for x in names),
@@ -127,7 +129,7 @@ _CASE = """
         {names} = args
         if {guards}:
             try:
-                array = quiet().run(forward, {values})
+                array = {call}{values})
             except (ValueError, TypeError):
                 return op.run(*args)  # It fails too, and explains why.
             if type(array) is not ndarray:
@@ -138,6 +140,13 @@ _CASE = """
             {steps}
             return result
 """
+
+_VIEW = """result._view = view = new(View)
+            view.op, view.options, view.rewired_at = op, {options}, a0._storage.rewired_at
+            view._parent, view._parent_array = a0, a0._array
+            view.cut = (a0._view is not None and a0._view.cut) or (
+                a0._node is not None and not mode.recording
+            )"""
 
 _NODE = """result._node = node = new(OpNode)
             node.label, node.edges, node.memory = {label!r}, {edges}, ({memory})

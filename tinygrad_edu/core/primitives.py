@@ -60,8 +60,7 @@ def _(grad: Array, shape: tuple[int, ...]) -> Array:
 @op(label="IndexBackward0")
 def take(x: Array, *key: Any) -> Array:
     """A copy of `x[key]`."""
-    part = x[key]
-    return part.copy() if np.may_share_memory(part, x) else np.asarray(part, order="C")
+    return kernels.take(x, key)
 
 
 @take.derivative("x")

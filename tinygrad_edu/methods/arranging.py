@@ -91,6 +91,7 @@ class Arranging:
     __setitem__ = indexing.setitem
     contiguous = shapes.contiguous
     expand = shapes.expand
+    sum_to_size = shapes.sum_to_size
     view = shapes.view
     broadcast_to = ops.broadcast_to
     clone = ops.clone

@@ -16,6 +16,7 @@ from ..devices import CPU
 from ..dtype_info import bfloat16, strided
 from ..ops import conversion, creation, in_place as writes, shapes, strides
 from ..ops.arguments import Operand, Size, one_dim
+from ..ops.indexing import pick
 from .grad_fn import grad_fn
 
 Subclass = TypeVar("Subclass", bound=Tensor)
@@ -101,7 +102,7 @@ class Basics:
         return self._array.flags.c_contiguous  # type: ignore[no-any-return]
 
     def is_floating_point(self: Any) -> builtins.bool:
-        return self.dtype.is_floating_point  # type: ignore[no-any-return]
+        return self._array.dtype.kind == "f"  # type: ignore[no-any-return]
 
     def data_ptr(self: Any) -> builtins.int:
         """The address of the first element."""
@@ -144,7 +145,7 @@ class Basics:
     def __iter__(self: Any) -> Iterator[Tensor]:
         if not self._array.ndim:
             raise TypeError("A 0-d tensor cannot be looped over. Use item() for its value.")
-        return (labelled(self[i], "UnbindBackward0") for i in range(len(self._array)))
+        return (labelled(pick.apply(self, i, ...), "UnbindBackward0") for i in range(len(self)))
 
     def __contains__(self: Any, value: Operand) -> builtins.bool:
         return builtins.bool(ops.eq(self, value).any())
@@ -153,7 +154,7 @@ class Basics:
         return conversion.to(self, other.dtype)
 
     def cpu(self: Any) -> Tensor:
-        return conversion.to(self, CPU)
+        return self  # type: ignore[no-any-return]
 
     pin_memory = cpu  # Pinning only speeds up copies to a GPU.
     conj = to_dense = cpu  # Every tensor is real and dense.
@@ -161,7 +162,12 @@ class Basics:
     H = property(lambda self: labelled(ops.t(self), "TransposeBackward0"))
     mH = property(shapes.transpose_matrices)
 
+    def bfloat16(self: Any, *, memory_format: Any = None) -> Tensor:
+        """An error, because NumPy has no bfloat16. Use `float` or `half`."""
+        return conversion.to(self, bfloat16, memory_format=memory_format)
+
     def cuda(self: Any, *args: Any, **options: Any) -> Tensor:
+        """An error, because there is only the CPU."""
         return conversion.to(self, "cuda")
 
     # Python, NumPy and copies
@@ -190,7 +196,6 @@ class Basics:
     type = conversion.type_
     half = conversion.converter(dtypes.float16)
     float = conversion.converter(dtypes.float32)
-    bfloat16 = conversion.converter(bfloat16)
     double = conversion.converter(dtypes.float64)
     byte = conversion.converter(dtypes.uint8)
     char = conversion.converter(dtypes.int8)

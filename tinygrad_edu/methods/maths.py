@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -276,7 +277,7 @@ class Maths:
     abs_ = absolute_ = in_place(ops.abs)
     acos_ = arccos_ = in_place(ops.acos)
     acosh_ = arccosh_ = in_place(ops.acosh)
-    __iadd__ = in_place(ops.add)
+    __iadd__ = in_place(ops.add, operator.iadd)
     add_ = factors_first(__iadd__)
     addbmm_ = factors_first(in_place(ops.addbmm))
     addcdiv_ = factors_first(in_place(ops.addcdiv))
@@ -307,7 +308,7 @@ class Maths:
     cumsum_ = in_place(ops.cumsum)
     deg2rad_ = in_place(ops.deg2rad)
     digamma_ = in_place(ops.digamma)
-    div_ = divide_ = true_divide_ = __itruediv__ = in_place(ops.div)
+    div_ = divide_ = true_divide_ = __itruediv__ = in_place(ops.div, operator.itruediv)
     eq_ = in_place(ops.eq)
     erf_ = in_place(ops.erf)
     erfc_ = in_place(ops.erfc)
@@ -341,7 +342,7 @@ class Maths:
     logit_ = in_place(ops.logit)
     lt_ = less_ = in_place(ops.lt)
     masked_fill_ = in_place(ops.masked_fill)
-    mul_ = multiply_ = __imul__ = in_place(ops.mul)
+    mul_ = multiply_ = __imul__ = in_place(ops.mul, operator.imul)
     mvlgamma_ = in_place(ops.mvlgamma)
     nan_to_num_ = in_place(ops.nan_to_num)
     ne_ = not_equal_ = in_place(ops.ne)
@@ -362,7 +363,7 @@ class Maths:
     sinh_ = in_place(ops.sinh)
     sqrt_ = in_place(ops.sqrt)
     square_ = in_place(ops.square)
-    subtract_ = __isub__ = in_place(ops.sub)
+    subtract_ = __isub__ = in_place(ops.sub, operator.isub)
     sub_ = factors_first(__isub__)
     tan_ = in_place(ops.tan)
     tanh_ = in_place(ops.tanh)

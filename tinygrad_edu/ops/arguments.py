@@ -24,6 +24,7 @@ class Size(tuple[int, ...]):
     __slots__ = ()
 
     def numel(self) -> int:
+        """The number of elements in a tensor of this shape."""
         return functools.reduce(operator.mul, self, 1)
 
     def __getitem__(self, key: Any) -> Any:
@@ -52,6 +53,8 @@ def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     def checked(*args: Any, **options: Any) -> Result:
         if args and not isinstance(args[0], Tensor):
             require_tensors(function.__name__, args[0])
+        if not options:
+            return function(*args)  # type: ignore[call-arg]
         if "axis" in options or "keepdims" in options:
             options = {_NUMPY_SPELLING.get(name, name): value for name, value in options.items()}
         return function(*args, **options)
@@ -79,10 +82,17 @@ def one_dim(name: str, x: Tensor, dim: int, extra: int = 0) -> int:
     return operator.index(dim) % count
 
 
+@functools.cache
+def every_dim(count: int) -> tuple[int, ...]:
+    return tuple(range(count))
+
+
 def many_dims(name: str, x: Tensor, dim: Dims) -> tuple[int, ...]:
     """The dims to reduce, in order. None and () both mean all of them."""
     if dim is None or (isinstance(dim, (tuple, list)) and not dim):
-        return tuple(range(x._array.ndim))
+        return every_dim(x._array.ndim)
+    if type(dim) is int and x._array.ndim:
+        return (one_dim(name, x, dim),)
     listed: Any = dim if isinstance(dim, (tuple, list)) else [dim]
     dims = [one_dim(name, x, d) for d in listed]
     if len(set(dims)) < len(dims):
@@ -94,6 +104,11 @@ def integers(name: str, values: Sequence[Any]) -> tuple[int, ...]:
     """Reads both `f(2, 3)` and `f((2, 3))`."""
     if len(values) == 1 and isinstance(values[0], (tuple, list)):
         values = values[0]
+    for value in values:
+        if type(value) is not int:
+            break
+    else:
+        return tuple(values)
     try:
         return tuple(map(operator.index, values))
     except TypeError:

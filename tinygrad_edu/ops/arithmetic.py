@@ -140,7 +140,7 @@ def sub(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
 
 def _scaled(name: str, input: Operand, other: Operand, alpha: Number) -> Operand:
     operand: Operand = as_operand(name, other)
-    if isinstance(operand, Tensor):
+    if isinstance(operand, Tensor) and operand.dtype is not getattr(input, "dtype", None):
         operand = operand.to(result_type(as_operand(name, input), operand))
     return operand * alpha
 
@@ -163,15 +163,15 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> 
 
 def pow(input: Operand, exponent: Operand) -> Tensor:
     """`input ** exponent`"""
+    if type(exponent) in (int, float) and isinstance(input, Tensor) and input.is_floating_point():
+        return power.apply(input, exponent)
     input, exponent = as_operand("pow", input), as_operand("pow", exponent)
     if not isinstance(input, Tensor):
         base = tensor(input, dtype=result_type(input, exponent))
         return labelled(_pow(base, exponent), "PowBackward2")
     if isinstance(exponent, Tensor):
-        return _pow(input, exponent)
-    if input._array.dtype.kind != "f":
-        input = input.to(result_type(input, exponent))
-    return power(input, exponent)
+        return _pow.apply(input, exponent)
+    return power.apply(input.to(result_type(input, exponent)), exponent)
 
 
 @public

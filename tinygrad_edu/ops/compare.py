@@ -9,8 +9,9 @@ from ..core import dtypes
 from ..core.graph import Array
 from ..core.op import labelled, op
 from ..core.promotion import as_operand, choosing, common
-from ..core.tensor import Tensor
+from ..core.tensor import Tensor, wrap
 from .arguments import Operand, public, require_tensors
+from .creation import filled
 
 __all__ = [
     "allclose",
@@ -39,6 +40,8 @@ __all__ = [
     "not_equal",
     "where",
 ]
+
+_MANY = 4096  # From this many elements on, the tricks below repay their setting up.
 
 
 def _exact(name: str, operands: list[Any]) -> list[Any]:
@@ -129,7 +132,7 @@ def allclose(
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether two tensors have the same shape and elements."""
     require_tensors("equal", other)
-    return input.shape == other.shape and bool(eq(input, other).all())
+    return input._array.shape == other._array.shape and bool(eq.apply(input, other).all())
 
 
 @op(label="WhereBackward0")
@@ -143,9 +146,20 @@ def _(grad: Array, mask: Any) -> Array:
     return only_where(grad, mask)
 
 
+def _either(condition: Array, x: Array, y: Array) -> Array:
+    """`np.where(condition, x, y)`, without the branch that it takes for each element."""
+    if getattr(condition, "size", 1) < _MANY:
+        return np.where(condition, x, y)
+    dtype = np.result_type(x, y)
+    first, second = (np.asarray(z, dtype).view(f"u{dtype.itemsize}") for z in (x, y))
+    bits = (first ^ second) * condition
+    bits ^= second
+    return bits.view(dtype)
+
+
 @op(promote=choosing, label="WhereBackward0")
 def choose(x: Array, y: Array, condition: Any) -> Array:
-    return np.where(condition, x, y)
+    return _either(condition, x, y)
 
 
 @choose.derivative("x")
@@ -168,22 +182,24 @@ def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
     if input is None and other is None:
         return condition.nonzero(as_tuple=True)
     _require_mask("where", condition)
-    return choose(as_operand("where", input), as_operand("where", other), condition)
+    if not (isinstance(input, Tensor) and isinstance(other, Tensor)):
+        input, other = as_operand("where", input), as_operand("where", other)
+    return choose.apply(input, other, condition)
 
 
 @public
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """A copy that holds `value` wherever the mask does."""
     _require_mask("masked_fill", mask)
-    label = "MaskedFillBackward1"
-    if not isinstance(value, Tensor):
-        value, label = input.new_full((), value), "MaskedFillBackward0"
-    return labelled(choose(value.to(input.dtype), input, mask), label)
+    if isinstance(value, Tensor):
+        return labelled(choose.apply(value.to(input.dtype), input, mask), "MaskedFillBackward1")
+    filler = wrap(filled((), as_operand("masked_fill", value), input._array.dtype))
+    return labelled(choose.apply(filler, input, mask), "MaskedFillBackward0")
 
 
 def _require_mask(name: str, mask: Tensor) -> None:
-    require_tensors(name, mask)
-    if mask.dtype is not dtypes.bool_:
+    if not isinstance(mask, Tensor) or mask.dtype is not dtypes.bool_:
+        require_tensors(name, mask)
         raise RuntimeError(
             f"{name}: the condition must be a bool tensor, but it is {mask.dtype}. "
             "Write a comparison, such as mask != 0."
@@ -232,8 +248,8 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
     """Each element, moved into the range from `min` to `max`. Only those inside get a gradient."""
     if min is None and max is None:
         raise RuntimeError("clamp: give a min, a max, or both.")
-    result = input if min is None else _at_least(input, min)
-    result = result if max is None else _at_most(result, max)
+    result = input if min is None else _at_least.apply(input, min)
+    result = result if max is None else _at_most.apply(result, max)
     by_tensor = isinstance(min, Tensor) or isinstance(max, Tensor)
     return labelled(result, "ClampBackward0" if by_tensor else "ClampBackward1")
 
@@ -253,9 +269,16 @@ def clamp_max(input: Tensor, max: Operand) -> Tensor:
     return labelled(_at_most(input, max), f"ClampMaxBackward{isinstance(max, Tensor):d}")
 
 
+def _limited(extreme: np.ufunc, x: Array, limit: Array) -> Array:
+    """`extreme(x, limit)`. Against a single number, only `clip` is vectorised."""
+    if type(limit) not in (int, float) or x.size < _MANY or x.dtype.kind != "f":
+        return extreme(x, limit)
+    return x.clip(limit, np.inf) if extreme is np.maximum else x.clip(-np.inf, limit)
+
+
 @op(promote=choosing)
 def _at_least(x: Array, limit: Array) -> Array:
-    return np.maximum(x, limit)
+    return _limited(np.maximum, x, limit)
 
 
 @_at_least.derivative("x")
@@ -270,7 +293,7 @@ def _(grad: Array, x: Array, limit: Array) -> Array:
 
 @op(promote=choosing)
 def _at_most(x: Array, limit: Array) -> Array:
-    return np.minimum(x, limit)
+    return _limited(np.minimum, x, limit)
 
 
 @_at_most.derivative("x")

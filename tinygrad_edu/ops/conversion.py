@@ -9,7 +9,7 @@ import numpy as np
 from ..core import dtypes
 from ..core.primitives import cast
 from ..core.tensor import Tensor, from_numpy, wrap
-from ..devices import require_cpu
+from ..devices import device as Device, require_cpu
 from ..watching import numbers_of
 from .creation import construct
 from .memory import keeps_order
@@ -18,7 +18,9 @@ from .memory import keeps_order
 def requested_dtype(*args: Any, dtype: Any = None, device: Any = None) -> dtypes.dtype | None:
     """Read the arguments of `to`: a device, a dtype, both, or a tensor to take them from."""
     for arg in args:
-        if isinstance(arg, Tensor):
+        if type(arg) in (str, Device):
+            device = arg
+        elif isinstance(arg, Tensor):
             dtype = arg.dtype
         elif isinstance(arg, (dtypes.dtype, type, np.dtype)):
             dtype = arg
@@ -37,7 +39,8 @@ def to(
     **named: Any,
 ) -> Tensor:
     """The tensor in another dtype, or itself if it has that dtype already."""
-    dtype = requested_dtype(*args, **named)
+    plain = len(args) == 1 and type(args[0]) is dtypes.dtype and not named
+    dtype = args[0] if plain else requested_dtype(*args, **named)
     if memory_format is not None and not keeps_order("to", memory_format):
         input = input.contiguous()
     if dtype is None or dtype.numpy == input._array.dtype:

@@ -37,6 +37,8 @@ __all__ = [
     "zeros_like",
 ]
 
+_NUMBERS = {bool, int, float}
+
 
 class Options(TypedDict, total=False):
     """The keywords that every function that makes a tensor accepts."""
@@ -52,15 +54,16 @@ class Options(TypedDict, total=False):
 def chosen_dtype(name: str, options: Options, otherwise: dtypes.dtype | None = None) -> Any:
     """Check the options, and give the NumPy dtype to make."""
     if options:
-        if unknown := options.keys() - Options.__optional_keys__:
+        if not Options.__optional_keys__.issuperset(options):
+            unknown = options.keys() - Options.__optional_keys__
             raise TypeError(f"{name}: there is no option {', '.join(sorted(unknown))}.")
         require_cpu(options.get("device"))
         if "layout" in options or "memory_format" in options:
             keeps_order(name, options.get("memory_format"))
             if options.get("layout") not in (None, strided):
                 raise NotImplementedError(f"{name}: the only layout is strided.")
-        if options.get("dtype") is not None:
-            return dtypes.as_dtype(name, options["dtype"]).numpy
+        if (given := options.get("dtype")) is not None:
+            return (given if type(given) is dtypes.dtype else dtypes.as_dtype(name, given)).numpy
     return (otherwise or dtypes.get_default_dtype()).numpy
 
 
@@ -82,22 +85,24 @@ def like(input: Tensor, options: Options) -> Options:
     return options | {"dtype": options.get("dtype") or input.dtype}
 
 
-def _ordered_like(input: Tensor, made: Tensor, options: Options) -> Tensor:
-    """Give a new, constant tensor the memory order of `input`, which random fills follow."""
-    array, wanted = input._array, options.get("memory_format")
-    if not array.flags.c_contiguous and 0 not in array.strides and keeps_order("like", wanted):
-        values, made._array = made._array, np.empty_like(array, made._array.dtype)
-        made._array[...] = values
-    return made
+def _full_like(name: str, input: Tensor, number: float, options: Options) -> Tensor:
+    """A constant tensor with the memory order of `input`, which random fills follow."""
+    array, dtype = input._array, chosen_dtype(name, options, input.dtype)
+    made = filled(array.shape, number, dtype)
+    wanted = options.get("memory_format")
+    if not array.flags.c_contiguous and 0 not in array.strides and keeps_order(name, wanted):
+        values, made = made, np.empty_like(array, dtype)
+        made[...] = values
+    return finish(made, options)
 
 
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     """A tensor with a copy of `data`: a number, nested lists of numbers, or an array."""
-    found: set[dtypes.dtype] = set()
+    found: set[Any] = set()
     data = _numbers(data, found)
-    dtype = chosen_dtype(
-        "tensor", options, functools.reduce(promote_types, found) if found else None
-    )
+    kinds = [result_type(kind()) if type(kind) is type else kind for kind in found]
+    widest = functools.reduce(promote_types, kinds) if kinds else None
+    dtype = chosen_dtype("tensor", options, widest)
     try:
         return finish(QUIET.copy().run(np.array, data, dtype, order="C"), options)
     except OverflowError as error:
@@ -110,13 +115,13 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
         ) from None
 
 
-def _numbers(data: Any, found: set[dtypes.dtype], nested: bool = False) -> Any:
-    """`data` in a form that NumPy reads. The dtypes of its parts are added to `found`."""
+def _numbers(data: Any, found: set[Any], nested: bool = False) -> Any:
+    """`data` in a form that NumPy reads. Its parts' dtypes or types are added to `found`."""
     if isinstance(data, (list, tuple, range)):
         kinds = set(map(type, data))
-        if not kinds <= {bool, int, float}:
+        if not kinds <= _NUMBERS:
             return [_numbers(part, found, nested=True) for part in data]
-        found.update([result_type(kind()) for kind in kinds])
+        found |= kinds
     elif isinstance(data, Tensor):
         found.add(data.dtype)
         if nested and data.numel() != 1:
@@ -189,6 +194,8 @@ def full(size: Sequence[int], fill_value: Operand, **options: Unpack[Options]) -
 
 def filled(shape: tuple[int, ...], number: float, dtype: np.dtype[Any]) -> Array:
     """`np.full`, with our error for a number that does not fit."""
+    if type(number) is int and number == 0:
+        return np.zeros(shape, dtype)  # The system gives these pages only once they are used.
     array = np.empty(shape, dtype)
     try:
         QUIET.copy().run(array.fill, number)
@@ -206,37 +213,37 @@ def zeros(*sizes: Sizes, size: Sequence[int] | None = None, **options: Unpack[Op
 def ones(*sizes: Sizes, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
     """A tensor of ones."""
     shape = chosen_shape("ones", sizes, size)
-    return finish(np.ones(shape, chosen_dtype("ones", options)), options)
+    return finish(filled(shape, 1, chosen_dtype("ones", options)), options)
 
 
 def empty(*sizes: Sizes, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
     """A tensor to be filled later. It holds zeros, so that a run is repeatable if it is not."""
-    return zeros(chosen_shape("empty", sizes, size), **options)
+    shape = chosen_shape("empty", sizes, size)
+    return finish(np.zeros(shape, chosen_dtype("empty", options)), options)
 
 
 @public
 def full_like(input: Tensor, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
     """`full`, with the shape and dtype of `input`."""
-    made = full(input._array.shape, fill_value, **like(input, options))
-    return _ordered_like(input, made, options)
+    return _full_like("full_like", input, _number("full_like", fill_value), options)
 
 
 @public
 def zeros_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
     """`zeros`, with the shape and dtype of `input`."""
-    return _ordered_like(input, zeros(input._array.shape, **like(input, options)), options)
+    return _full_like("zeros_like", input, 0, options)
 
 
 @public
 def ones_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
     """`ones`, with the shape and dtype of `input`."""
-    return _ordered_like(input, ones(input._array.shape, **like(input, options)), options)
+    return _full_like("ones_like", input, 1, options)
 
 
 @public
 def empty_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
     """`empty`, with the shape and dtype of `input`."""
-    return _ordered_like(input, empty(input._array.shape, **like(input, options)), options)
+    return _full_like("empty_like", input, 0, options)
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
@@ -246,7 +253,7 @@ def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
 
 
 def _number(name: str, x: Operand) -> Any:
-    x = as_operand(name, x)
+    x = x if type(x) in _NUMBERS else as_operand(name, x)
     return x.item() if isinstance(x, Tensor) else x
 
 
@@ -255,12 +262,13 @@ def arange(
 ) -> Tensor:
     """`start`, `start + step`, and so on, stopping before `end`. `arange(n)` counts from 0."""
     bounds = (0, start, step) if end is None else (start, end, step)
-    first, last, stride = (_number("arange", x) for x in bounds)
+    first, last, stride = [_number("arange", x) for x in bounds]
     if stride == 0 or not 0 <= (last - first) / stride < math.inf:
         raise RuntimeError(f"arange: steps of {stride} never lead from {first} to {last}.")
-    dtype = chosen_dtype("arange", options, result_type(0, first, last, stride))
+    whole = isinstance(first + last + stride, int)
+    dtype = chosen_dtype("arange", options, dtypes.int64 if whole else None)
     if dtype == np.int64 and stride % 1 == 0:  # Here PyTorch drops the fractions first.
-        first, last, stride = int(first), int(last), int(stride)
+        return finish(np.arange(int(first), int(last), int(stride), dtype), options)
     values = first + stride * np.arange(math.ceil((last - first) / stride), dtype=np.int64)
     return finish(QUIET.copy().run(values.astype, dtype, copy=False), options)
 
@@ -274,10 +282,11 @@ def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Options
     real = dtype.type if can_count else np.float64
     with np.errstate(all="ignore"):
         first, last = (real(dtype.type(_number("linspace", x))) for x in (start, end))
-        step, i = (last - first) / max(count - 1, 1), np.arange(count)
-        i = i.astype(dtype) if real is np.float16 else i  # There, each product is rounded too.
-        values = np.where(i < max(count // 2, 1), first + step * i, last - step * (count - 1 - i))
-        return finish(values.astype(dtype), options)
+        step, half = (last - first) / max(count - 1, 1), max(count // 2, 1)
+        # In float16, each product is rounded too.
+        distances = step * np.arange((count + 1) // 2, dtype=dtype if real is np.float16 else float)
+        halves = first + distances[:half], last - distances[: count - half][::-1]
+        return finish(np.concatenate(halves, dtype=dtype, casting="unsafe"), options)
 
 
 def logspace(

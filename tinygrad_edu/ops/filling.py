@@ -160,7 +160,9 @@ def bernoulli_(
         _require("bernoulli", 0 <= least <= most <= 1, rule, f"values from {least} to {most}")
         return source.uniform(shape, dtype) < chances.reshape(shape)
 
-    chances = permute(expand(p.detach(), input._array.shape), _memory_order(input._array))
+    chances = p.detach()
+    if chances._array.shape != input._array.shape or not input._array.flags.c_contiguous:
+        chances = permute(expand(chances, input._array.shape), _memory_order(input._array))
     return _fill("bernoulli_", input, coins, 1, chances)
 
 

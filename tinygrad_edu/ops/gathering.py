@@ -12,7 +12,7 @@ from ..core.graph import Array, Patch
 from ..core.op import labelled, op
 from ..core.tensor import Tensor
 from .arguments import Sizes, integers, one_dim, public, require_tensors
-from .indexing import ALL, Key
+from .indexing import ALL, key_along
 from .shapes import expand, reshape
 from .splitting import unbind
 
@@ -73,23 +73,12 @@ def with_a_dim(x: Tensor) -> Tensor:
 def check_covers(name: str, what: str, x: Tensor, index: Tensor, dim: int | None) -> None:
     """Raise unless `x` has an element for each one of `index`, in every dim but `dim`."""
     have, need = x._array.shape, index._array.shape
-    if len(have) != len(need) or any(n > have[d] for d, n in enumerate(need) if d != dim):
+    if len(have) != len(need) or [d for d, n in enumerate(need) if n > have[d] and d != dim]:
         raise RuntimeError(
             f"{name}: the index has shape {need} and the {what} {have}. The index needs as many "
             f"dims, and may not be larger{'' if dim is None else f' except in dim {dim}'}. "
             "Add a missing dim with unsqueeze."
         )
-
-
-def key_along(dim: int, index: Array) -> Key:
-    """The key for `x[i, index[i, j, k], k]` if `dim` is 1, and so on."""
-    last = index.ndim - 1
-    return tuple(
-        [
-            index if d == dim else np.arange(size).reshape(size, *[1] * (last - d))
-            for d, size in enumerate(index.shape)
-        ]
-    )
 
 
 @op()
@@ -186,7 +175,14 @@ def masked_select(input: Tensor, mask: Tensor) -> Tensor:
 
 @op()
 def _nonzero(x: Array) -> Array:
-    return np.ascontiguousarray(np.argwhere(x if x.dtype == bool else x != 0), np.int64)
+    # `np.argwhere` is many times slower than finding flat positions and dividing them up.
+    (flat,) = (x if x.dtype == bool else x != 0).ravel().nonzero()
+    found = np.empty((len(flat), x.ndim), np.int64)
+    for d in range(x.ndim - 1, 0, -1):
+        rest = flat // (x.shape[d] or 1)
+        found[:, d], flat = flat - rest * x.shape[d], rest
+    found[:, :1] = flat[:, None]
+    return found
 
 
 @public

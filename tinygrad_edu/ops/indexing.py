@@ -13,10 +13,11 @@ from ..core import dtypes
 from ..core.graph import Array, Patch
 from ..core.op import labelled, op
 from ..core.primitives import add_at, put, take
-from ..core.tensor import Tensor, from_numpy
+from ..core.tensor import Tensor, from_numpy, raw
 from ..core.writes import assign
 from .creation import tensor
-from .in_place import one_value
+from .in_place import one_value, written_directly
+from .strides import shortened
 
 Key = tuple[Any, ...]
 
@@ -43,22 +44,38 @@ def _(parent: Tensor, changed: Tensor, *key: Any) -> Tensor:
 
 def along(dim: int, index: Any) -> Key:
     """The key that applies `index` to one dim."""
-    return (*[ALL] * dim, index, ...)
+    return (ALL,) * dim + (index, ...)
+
+
+def key_along(dim: int, index: Array) -> Key:
+    """The key for `x[i, index[i, j, k], k]` if `dim` is 1, and so on."""
+    shape = raw(index).shape
+    return tuple([index if d == dim else _counting(shape, d) for d in range(len(shape))])
+
+
+def _counting(shape: tuple[int, ...], dim: int) -> Array:
+    """0, 1, 2... along one dim, ready to broadcast to `shape`."""
+    return np.arange(shape[dim]).reshape((shape[dim],) + (1,) * (len(shape) - dim - 1))
 
 
 def take_along(x: Tensor, dim: int, index: Tensor) -> Tensor:
     """`x[i, index[i, j, k], k]` for dim 1, and so on. `index` may also lack that dim."""
-    grids: list[Any] = list(np.ix_(*map(np.arange, index.shape)))
-    grids[dim : dim + (index.ndim == x.ndim)] = [index]
-    return take(x, *grids)
+    shape = index._array.shape
+    if len(shape) == x._array.ndim:
+        return take.apply(x, *key_along(dim, index))
+    grids = [_counting(shape, d) for d in range(len(shape))]
+    return take.apply(x, *grids[:dim], index, *grids[dim:])
 
 
 def getitem(x: Tensor, key: Any) -> Tensor:
     try:
         if type(key) is int:
             return pick.apply(x, key, ...)
-        if type(key) is Tensor and key._array.ndim and key._array.dtype.kind in "ib":
-            return take.apply(x, key)
+        parts = key if type(key) is tuple else (key,)
+        if label := _plain_label(parts):
+            return labelled(pick.apply(x, *parts, ...), label)
+        if _only_tensors(parts):
+            return take.apply(x, *parts)
         basic, advanced, label = _split(x, key)
         if advanced is None:
             return labelled(pick.apply(x, *basic), label)
@@ -68,13 +85,17 @@ def getitem(x: Tensor, key: Any) -> Tensor:
 
 
 def setitem(x: Tensor, key: Any, value: Any, accumulate: bool = False) -> None:
+    parts = key if type(key) is tuple else (key,)
+    plain = (*parts, ...) if _plain_label(parts) else _only_tensors(parts) and (*map(raw, parts),)
+    if plain and not accumulate and written_directly(operator.setitem, x, value, plain):
+        return
     if isinstance(value, np.ndarray):
         value = from_numpy(value)
     elif not isinstance(value, Tensor):
         value = one_value("item assignment", x, value)
     while value._array.shape[:1] == (1,):  # Leading 1s may go beyond the dims that are written.
         value = value.squeeze(0)
-    how, before = add_at if accumulate else put, x._node
+    how, before = add_at if accumulate else put, shortened(x)._node
     try:
         basic, advanced, _ = _split(x, key)
         if advanced is None:
@@ -145,6 +166,14 @@ def _plain_label(parts: Key) -> str:
                 continue
         label = _LABELS[kind]
     return label
+
+
+def _only_tensors(parts: Key) -> bool:
+    """Whether the key is just index tensors and masks, which NumPy reads as PyTorch does."""
+    for k in parts:
+        if type(k) is not Tensor or not k._array.ndim or k._array.dtype.kind not in "ib":
+            return False
+    return True
 
 
 def _dims_used(k: Any) -> int:

@@ -13,7 +13,7 @@ from ..core.promotion import promote_types
 from ..core.tensor import Tensor
 from .arguments import one_dim, public, require_tensors
 from .indexing import along
-from .shapes import expand, reshape, unsqueeze
+from .shapes import Shape, expand, reshape, unsqueeze
 
 __all__ = [
     "atleast_1d",
@@ -47,23 +47,29 @@ def _(grad: Array, dim: int, bounds: tuple[int, ...], position: int) -> Array:
 def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -> Tensor:
     """Join tensors end to end along a dim that they already have."""
     tensors = _same_dtype("cat", tensors)
-    # `tensor([])` joins with anything, so that a result can be grown from it.
-    parts = [x for x in tensors if x._array.shape != (0,)] or tensors
-    first, *others = shapes = dict.fromkeys([x._array.shape for x in parts])
+    shapes = tuple([x._array.shape for x in tensors])
     if () in shapes:
         raise RuntimeError("cat: a 0-d tensor has no dim to join along. Use stack.")
-    dim = one_dim("cat", parts[0], dim if axis is None else axis)
+    # `tensor([])` joins with anything, so that a result can be grown from it.
+    model = max(tensors, key=lambda x: x.shape != (0,)) if (0,) in shapes else tensors[0]
+    dim = one_dim("cat", model, dim if axis is None else axis)
+    if (0,) in shapes and model.ndim > 1:
+        empty = (*model.shape[:dim], 0, *model.shape[dim + 1 :])
+        return cat([x.view(empty) if x.shape == (0,) else x for x in tensors], dim)
+    return _cat.apply(dim, _bounds(shapes, dim), *tensors)
+
+
+@functools.lru_cache(maxsize=32)
+def _bounds(shapes: tuple[Shape, ...], dim: int) -> Shape:
+    """Where along `dim` each part begins, and where the last ends."""
+    first, *others = dict.fromkeys(shapes)
     for shape in others:
         if len(shape) != len(first) or shape != (*first[:dim], shape[dim], *first[dim + 1 :]):
             raise RuntimeError(
                 f"cat: shapes {first} and {shape} must be equal except in dim {dim}. "
                 "Join along another dim, or reshape one of them."
             )
-    if len(parts) < len(tensors):
-        empty = (*first[:dim], 0, *first[dim + 1 :])
-        parts = [x.view(empty) if x._array.shape == (0,) else x for x in tensors]
-    bounds = tuple(itertools.accumulate([x._array.shape[dim] for x in parts], initial=0))
-    return _cat.apply(dim, bounds, *parts)
+    return tuple(itertools.accumulate([shape[dim] for shape in shapes], initial=0))
 
 
 concat = concatenate = cat
@@ -86,23 +92,27 @@ def stack(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -
     """Join tensors of one shape along a new dim."""
     tensors = _same_dtype("stack", tensors)
     dim = one_dim("stack", tensors[0], dim if axis is None else axis, extra=1)
+    first = tensors[0]._array.shape
     for i, x in enumerate(tensors):
-        if x._array.shape != tensors[0]._array.shape:
+        if x._array.shape != first:
             raise RuntimeError(
-                f"stack: all shapes must be equal, but tensor 0 has {tensors[0]._array.shape} and "
+                f"stack: all shapes must be equal, but tensor 0 has {first} and "
                 f"tensor {i} has {x._array.shape}. Pad them to one size, or use cat."
             )
     return _stack.apply(dim, *tensors)
 
 
-def _same_dtype(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
+def _same_dtype(name: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
     if not isinstance(tensors, (list, tuple)):
         raise TypeError(f"{name}: expected a list of tensors, as in {name}([a, b]).")
     if not tensors:
         raise (ValueError if name == "cat" else RuntimeError)(f"{name}: the list is empty.")
+    for x in tensors:
+        if not isinstance(x, Tensor) or x._array.dtype is not tensors[0]._array.dtype:
+            break
+    else:
+        return tensors
     require_tensors(name, *tensors)
-    if len({x._array.dtype for x in tensors}) == 1:
-        return list(tensors)
     dtype = functools.reduce(promote_types, [x.dtype for x in tensors])
     return [x.to(dtype) for x in tensors]
 

@@ -1,5 +1,6 @@
 """Matrix products."""
 
+import math
 from typing import Any
 
 from .. import kernels
@@ -9,6 +10,7 @@ from ..core.primitives import broadcast
 from ..core.promotion import common, matching
 from ..core.tensor import Tensor
 from .arguments import public, require_tensors
+from .shapes import reshaped
 
 __all__ = ["bmm", "dot", "matmul", "mm", "mv"]
 
@@ -70,19 +72,20 @@ def _(grad: Array) -> Array:
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """`input @ other`. A vector counts as a row on the left and as a column on the right; dims
     before the last two are batch dims, and broadcast."""
-    require_tensors("matmul", other)
+    if not isinstance(other, Tensor):
+        require_tensors("matmul", other)
     a, b = input._array.shape, other._array.shape
     if not (a and b and a[-1] == b[-2 if len(b) > 1 else 0]):
         raise _matmul_error(a, b)
     if len(a) == 2 == len(b):
         return _matmul.apply(input, other)
-    right = other if len(b) > 1 else other.unsqueeze(1)
     if len(b) <= 2:  # One big product is faster than many small ones.
-        result = _matmul(_as_rows(input), right).reshape(*a[:-1], *b[1:])
+        columns = other if len(b) == 2 else reshaped(other, (*b, 1))
+        result = reshaped(_matmul.apply(_as_rows(input), columns), a[:-1] + b[1:])
+    elif len(a) > 1:
+        result = _matmul.apply(input, other)
     else:
-        result = (
-            _matmul(input, right) if len(a) > 1 else _matmul(_as_rows(input), right).squeeze(-2)
-        )
+        result = _matmul.apply(_as_rows(input), other).squeeze(-2)
     return _fresh(result, _MATMUL_LABELS.get((len(a), len(b)), "UnsafeViewBackward0"))
 
 
@@ -102,13 +105,14 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return matmul(input, weight.t())
     require_tensors("linear", bias)
     if w.ndim == 2 and bias._array.ndim == 1:
-        rows = _linear(_as_rows(input), weight, bias)
-        return _fresh(rows.reshape(*x.shape[:-1], len(w)), "ViewBackward0")
+        rows = _linear.apply(_as_rows(input), weight, bias)
+        return _fresh(reshaped(rows, (*x.shape[:-1], len(w))), "ViewBackward0")
     return matmul(input, weight.t()) + bias
 
 
 def _as_rows(x: Tensor) -> Tensor:
-    return x if x.ndim == 2 else x.reshape(x.shape[:-1].numel(), x.shape[-1])
+    shape = x._array.shape
+    return x if len(shape) == 2 else reshaped(x, (math.prod(shape[:-1]), shape[-1]))
 
 
 def _fresh(result: Tensor, label: str) -> Tensor:
@@ -147,7 +151,7 @@ def _linear_error(x: Any, weight: Any, bias: Any = None) -> RuntimeError:
 
 def _with_ranks(name: str, a: Tensor, b: Tensor, ranks: tuple[int, int]) -> Tensor:
     require_tensors(name, a, b)
-    if (a.ndim, b.ndim) != ranks or a.shape[:-2] != b.shape[:-2]:
+    if (a._array.ndim, b._array.ndim) != ranks or a._array.shape[:-2] != b._array.shape[:-2]:
         raise RuntimeError(
             f"{name}: needs a {ranks[0]}-d and a {ranks[1]}-d tensor, and does not broadcast; got "
             f"shapes {a._array.shape} and {b._array.shape}. Use matmul, or the @ operator."

@@ -29,6 +29,12 @@ def reduced(shape: Shape, dims: Shape, keepdim: bool) -> Shape:
     return tuple(1 if d in dims else n for d, n in enumerate(shape) if keepdim or d not in dims)
 
 
+@functools.lru_cache(maxsize=1024)
+def spanned(shape: Shape, dims: Shape) -> int:
+    """How many elements go into each one of the result."""
+    return math.prod([shape[d] for d in dims])
+
+
 def realign(result: Array, shape: Shape, dims: Shape) -> Array:
     """Put the reduced dims back with size 1, so that `result` broadcasts against the input."""
     return result.reshape(reduced(shape, dims, True)) if result.ndim else result
@@ -49,7 +55,10 @@ def widened(x: Tensor, dtype: dtypes.dtype | None) -> Tensor:
 
 @op(promote=common)
 def _sum(x: Array, dims: Shape, keepdim: bool) -> Array:
-    return kernels.sum_to(x, reduced(x.shape, dims, True)).reshape(reduced(x.shape, dims, keepdim))
+    size = reduced(x.shape, dims, keepdim)
+    if keepdim or not dims or dims[-1] < len(dims):  # Then `size` already lines up with x's shape.
+        return kernels.sum_to(x, size)
+    return kernels.sum_to(x, reduced(x.shape, dims, True)).reshape(size)
 
 
 @_sum.derivative("x")
@@ -59,12 +68,12 @@ def _(grad: Array, shape: Shape, dims: Shape) -> Array:
 
 @op(promote=common)
 def _mean(x: Array, dims: Shape, keepdim: bool) -> Array:
-    return _sum.forward(x, dims, keepdim) / math.prod([x.shape[d] for d in dims])
+    return _sum.forward(x, dims, keepdim) / spanned(x.shape, dims)
 
 
 @_mean.derivative("x")
 def _(grad: Array, shape: Shape, dims: Shape) -> Array:
-    return broadcast(realign(grad, shape, dims) / math.prod([shape[d] for d in dims]), shape)
+    return broadcast(realign(grad, shape, dims) / spanned(shape, dims), shape)
 
 
 @op(promote=common)
@@ -87,12 +96,12 @@ def share_among_ties(grad: Array, x: Array, out: Array, shape: Shape, dims: Shap
 
 @op()
 def _argmax(x: Array, dim: int | None, keepdim: bool) -> Array:
-    return x.argmax(dim, keepdims=keepdim).astype(np.int64)
+    return np.asarray(x.argmax(dim, keepdims=keepdim), np.int64, order="C")
 
 
 @op()
 def _argmin(x: Array, dim: int | None, keepdim: bool) -> Array:
-    return x.argmin(dim, keepdims=keepdim).astype(np.int64)
+    return np.asarray(x.argmin(dim, keepdims=keepdim), np.int64, order="C")
 
 
 @op()
@@ -130,25 +139,25 @@ def mean(
 @public
 def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether every element is true."""
-    return _all(input, many_dims("all", input, dim), keepdim)
+    return _all.apply(input, many_dims("all", input, dim), keepdim)
 
 
 @public
 def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether some element is true."""
-    return _any(input, many_dims("any", input, dim), keepdim)
+    return _any.apply(input, many_dims("any", input, dim), keepdim)
 
 
 @public
 def amax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """The largest value over `dim`. Ties share the gradient."""
-    return _amax(input, _occupied_dims("amax", input, dim), keepdim)
+    return _amax.apply(input, _occupied_dims("amax", input, dim), keepdim)
 
 
 @public
 def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """The smallest value over `dim`. Ties share the gradient."""
-    return _amin(input, _occupied_dims("amin", input, dim), keepdim)
+    return _amin.apply(input, _occupied_dims("amin", input, dim), keepdim)
 
 
 @public
@@ -173,12 +182,12 @@ def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tens
 
 def _position(find: Op, name: str, x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
     dims = _occupied_dims(name, x, None if dim is None else one_dim(name, x, dim))
-    return find(x, dims[0] if dims and dim is not None else None, keepdim)
+    return find.apply(x, dims[0] if dims and dim is not None else None, keepdim)
 
 
 def _occupied_dims(name: str, x: Tensor, dim: Dims) -> Shape:
     dims = many_dims(name, x, dim)
-    if 0 in [x._array.shape[d] for d in dims]:
+    if not x._array.size and 0 in [x._array.shape[d] for d in dims]:
         error = RuntimeError if dim is None and "arg" not in name else IndexError
         raise error(f"{name}: there is nothing to choose from, as the shape is {x._array.shape}.")
     return dims
@@ -198,7 +207,7 @@ def values_and_indices(name: str, values: Tensor, indices: Tensor) -> ValuesAndI
 
 def _along(find: Op, name: str, x: Tensor, dim: int, keepdim: bool) -> ValuesAndIndices:
     indices = _position(find, name, x, dim, keepdim)
-    values = take_along(x, one_dim(name, x, dim), indices) if x.ndim else x.clone()
+    values = take_along(x, one_dim(name, x, dim), indices) if x._array.ndim else x.clone()
     return values_and_indices(name, labelled(values, f"{name.title()}Backward0"), indices)
 
 
@@ -212,7 +221,9 @@ def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = N
     if isinstance(dim, Tensor) or other is not None:
         return maximum(input, dim if other is None else other)
     if dim is None:
-        return labelled(_amax(input, _occupied_dims("max", input, None), keepdim), "MaxBackward1")
+        return labelled(
+            _amax.apply(input, _occupied_dims("max", input, None), keepdim), "MaxBackward1"
+        )
     return _along(_argmax, "max", input, dim, keepdim)
 
 
@@ -226,5 +237,7 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = N
     if isinstance(dim, Tensor) or other is not None:
         return minimum(input, dim if other is None else other)
     if dim is None:
-        return labelled(_amin(input, _occupied_dims("min", input, None), keepdim), "MinBackward1")
+        return labelled(
+            _amin.apply(input, _occupied_dims("min", input, None), keepdim), "MinBackward1"
+        )
     return _along(_argmin, "min", input, dim, keepdim)

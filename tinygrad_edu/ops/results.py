@@ -9,7 +9,7 @@ from ..core.tensor import Tensor
 
 def named_results(name: str, **fields: Tensor) -> Any:
     """A tuple whose items are also attributes. It prints as the result of the function `name`."""
-    return _build(name, tuple(fields), *fields.values())
+    return tuple.__new__(_result_class(name, tuple(fields)), fields.values())
 
 
 def _build(name: str, fields: tuple[str, ...], *values: Tensor) -> Any:

@@ -36,7 +36,8 @@ def _round(x: Array, decimals: int) -> Array:
 
 
 def _divisor(name: str, x: Array, y: Array) -> Array:
-    if np.result_type(x, y).kind != "f" and not np.all(y):
+    may_be_zero = y == 0 if isinstance(y, (int, float)) else y.dtype.kind != "f"
+    if may_be_zero and np.result_type(x, y).kind != "f" and not np.all(y):
         raise RuntimeError(f"{name}: ZeroDivisionError. Integers cannot be divided by zero.")
     return y
 
@@ -67,9 +68,23 @@ def flat(grad: Array) -> Array:
     return only_where(grad, False)
 
 
+def _modulo(x: Array, y: Array) -> Array:
+    """`x % y`, which NumPy works out slowly. For float32, float64 holds every step exactly."""
+    if getattr(x, "size", 0) < 1024 or x.dtype != np.float32:
+        return x % y
+    divisor = np.asarray(y, np.float32).astype(np.float64)
+    whole = np.floor(x / divisor)
+    if (
+        not (-(2**28) < whole.min(initial=0) <= whole.max(initial=0) < 2**28)
+        or np.isinf(divisor).any()
+    ):
+        return x % y
+    return np.copysign(x - whole * divisor, divisor).astype(np.float32)
+
+
 @op(promote=common)
 def _remainder(input: Array, other: Array) -> Array:
-    return input % _divisor("remainder", input, other)
+    return _modulo(input, _divisor("remainder", input, other))
 
 
 @op(promote=common)
@@ -95,7 +110,8 @@ def _(grad: Array, input: Array, other: Array) -> Array:
 
 def remainder(input: Operand, other: Operand) -> Tensor:
     """`input % other`, which has the sign of `other`."""
-    return labelled(_remainder(input, other), f"RemainderBackward{isinstance(other, Tensor):d}")
+    label = "RemainderBackward1" if isinstance(other, Tensor) else "RemainderBackward0"
+    return labelled(_remainder(input, other), label)
 
 
 @public
@@ -107,11 +123,8 @@ def fmod(input: Tensor, other: Operand) -> Tensor:
 @public
 def round(input: Tensor, *, decimals: int | None = None) -> Tensor:
     """Round to the nearest whole number, or to `decimals` places. A half goes to the even side."""
-    return (
-        _round(input, 0)
-        if decimals is None
-        else labelled(_round(input, decimals), "RoundBackward1")
-    )
+    result = _round.apply(input, decimals or 0)
+    return result if decimals is None else labelled(result, "RoundBackward1")
 
 
 @public

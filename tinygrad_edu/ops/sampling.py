@@ -130,7 +130,7 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
     """The numbers from 0 to n - 1 in a random order."""
     dtype, (count,) = chosen_dtype("randperm", options, dtypes.int64), chosen_shape("randperm", [n])
     source = generator or default_generator
-    return _made(options, lambda: np.array(source.permutation(count), dtype))
+    return _made(options, lambda: source.permutation(count).astype(dtype, copy=False))
 
 
 def _drawn(result: Tensor, label: str, *parameters: Operand) -> Tensor:

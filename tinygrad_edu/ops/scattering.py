@@ -18,13 +18,12 @@ from .gathering import (
     check_covers,
     check_range,
     index_vector,
-    key_along,
     require_index,
     with_a_dim,
 )
 from .grouping import reduce_into
 from .in_place import copying, one_value, overwrite, write
-from .indexing import ALL, Key, along, setitem
+from .indexing import ALL, Key, along, key_along, setitem
 from .shapes import clone, expand, reshape
 
 __all__ = [

@@ -11,9 +11,19 @@ from .. import kernels
 from ..core import dtypes
 from ..core.graph import Array
 from ..core.op import labelled, op
-from ..core.primitives import broadcast, copy
+from ..core.primitives import broadcast, copy, sum_to
 from ..core.tensor import Tensor
-from .arguments import Dims, Size, Sizes, integers, many_dims, one_dim, public, require_tensors
+from .arguments import (
+    Dims,
+    Size,
+    Sizes,
+    every_dim,
+    integers,
+    many_dims,
+    one_dim,
+    public,
+    require_tensors,
+)
 from .memory import keeps_order, memory_format, reinterpret
 
 __all__ = [
@@ -78,17 +88,14 @@ def _(parent: Tensor, changed: Tensor, dims: Shape) -> Tensor:
     return _permute(changed, _inverse(dims))
 
 
+@functools.lru_cache(maxsize=1024)
 def _inverse(dims: Shape) -> Shape:
     return tuple(map(dims.index, range(len(dims))))
 
 
-def _resolve(name: str, old: Shape, new: Sequence[Sizes]) -> Shape:
-    """The new shape, with a -1 worked out."""
-    return _fitted(name, old, integers(name, new))
-
-
 @functools.lru_cache(maxsize=1024)
 def _fitted(name: str, old: Shape, sizes: Shape) -> Shape:
+    """The new shape, with a -1 worked out."""
     count, known = math.prod(old), math.prod(sizes)
     if sizes.count(-1) == 1 and known < 0 and count % known == 0 and min(sizes) == -1:
         return tuple([count // -known if size == -1 else size for size in sizes])
@@ -111,17 +118,23 @@ def view(
     """The same memory in another shape, or read as another dtype."""
     if dtype is not None or (sizes and type(sizes[0]) is dtypes.dtype):
         return reinterpret(input, dtype or sizes[0])
-    return _view.apply(input, _resolve("view", input._array.shape, sizes if size is None else size))
+    asked = integers("view", sizes if size is None else size)
+    return _view.apply(input, _fitted("view", input._array.shape, asked))
 
 
 @public
 def reshape(input: Tensor, *sizes: Sizes, shape: Sequence[int] | None = None) -> Tensor:
     """The same elements in another shape: a view if that is possible, and otherwise a copy."""
-    size = _resolve("reshape", input._array.shape, sizes if shape is None else shape)
+    asked = integers("reshape", sizes if shape is None else shape)
+    return reshaped(input, _fitted("reshape", input._array.shape, asked))
+
+
+def reshaped(input: Tensor, size: Shape) -> Tensor:
+    """`reshape`, to a size that is known to fit."""
     try:
         return _view.apply(input, size)
     except RuntimeError:
-        return labelled(_view(contiguous(input), size), "UnsafeViewBackward0")
+        return labelled(_view.apply(contiguous(input), size), "UnsafeViewBackward0")
 
 
 @public
@@ -133,7 +146,7 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     shape = input._array.shape
     if first == last and shape:
         return input
-    return reshape(input, *shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :])
+    return reshaped(input, (*shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :]))
 
 
 @public
@@ -142,7 +155,7 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     dim, shape = one_dim("unflatten", input, dim), input._array.shape
     if not shape or not len(sizes):
         raise RuntimeError(f"unflatten: needs a dim and its new sizes, but got {shape}, {sizes}.")
-    parts = _resolve("unflatten", shape[dim : dim + 1], sizes)
+    parts = _fitted("unflatten", shape[dim : dim + 1], integers("unflatten", sizes))
     return _view.apply(input, (*shape[:dim], *parts, *shape[dim + 1 :]))
 
 
@@ -156,9 +169,14 @@ def ravel(input: Tensor) -> Tensor:
 def squeeze(input: Tensor, dim: Dims = None, *more: int) -> Tensor:
     """Remove dims of size 1: all of them, or those among `dim`."""
     dims = () if dim in ((), []) else many_dims("squeeze", input, (dim, *more) if more else dim)  # type: ignore[arg-type]
-    size = tuple([n for d, n in enumerate(input._array.shape) if n != 1 or d not in dims])
-    variant = 0 if dim is None else 1 if isinstance(dim, int) else 2
-    return labelled(_view.apply(input, size), f"SqueezeBackward{variant}")
+    variant = "0" if dim is None else "1" if isinstance(dim, int) else "2"
+    result = _view.apply(input, _squeezed(input._array.shape, dims))
+    return labelled(result, "SqueezeBackward" + variant)
+
+
+@functools.lru_cache(maxsize=1024)
+def _squeezed(shape: Shape, dims: Shape) -> Shape:
+    return tuple([n for d, n in enumerate(shape) if n != 1 or d not in dims])
 
 
 @public
@@ -172,8 +190,11 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
 def permute(input: Tensor, *order: Sizes, dims: Sequence[int] | None = None) -> Tensor:
     """Put the dims in the given order."""
     asked = integers("permute", order if dims is None else dims)
+    every = every_dim(input._array.ndim)
+    if tuple(sorted(asked)) == every:
+        return _permute.apply(input, asked)
     dims = tuple([one_dim("permute", input, d) for d in asked])
-    if sorted(dims) != list(range(input._array.ndim)):
+    if tuple(sorted(dims)) != every:
         raise RuntimeError(
             f"permute: {asked} must name each dim of shape {input._array.shape} exactly once."
         )
@@ -184,8 +205,12 @@ def permute(input: Tensor, *order: Sizes, dims: Sequence[int] | None = None) -> 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Swap two dims."""
     a, b = one_dim("transpose", input, dim0), one_dim("transpose", input, dim1)
-    dims = tuple([b if d == a else a if d == b else d for d in range(input._array.ndim)])
-    return labelled(_permute.apply(input, dims), "TransposeBackward0")
+    return labelled(_permute.apply(input, _swapped(input._array.ndim, a, b)), "TransposeBackward0")
+
+
+@functools.cache
+def _swapped(count: int, a: int, b: int) -> Shape:
+    return tuple([b if d == a else a if d == b else d for d in range(count)])
 
 
 swapdims = transpose
@@ -227,7 +252,7 @@ def t(input: Tensor) -> Tensor:
 
 def reverse_dims(input: Tensor) -> Tensor:
     """The dims in the opposite order: for a matrix, its transpose."""
-    return _permute.apply(input, tuple(range(input._array.ndim - 1, -1, -1)))
+    return _permute.apply(input, every_dim(input._array.ndim)[::-1])
 
 
 def transpose_matrices(input: Tensor) -> Tensor:
@@ -239,12 +264,17 @@ def transpose_matrices(input: Tensor) -> Tensor:
 
 def expand(input: Tensor, *sizes: Sizes, size: Sequence[int] | None = None) -> Tensor:
     """Repeat dims of size 1 without copying. A -1 keeps a dim as it is."""
-    asked, shape = integers("expand", sizes if size is None else size), input._array.shape
+    asked = integers("expand", sizes if size is None else size)
+    return broadcast.apply(input, _expanded(input._array.shape, asked))
+
+
+@functools.lru_cache(maxsize=1024)
+def _expanded(shape: Shape, asked: Shape) -> Shape:
     new = len(asked) - len(shape)
     if new >= 0:
         size = (*asked[:new], *[n if to == -1 else to for n, to in zip(shape, asked[new:])])  # noqa: B905
         if min(size, default=0) >= 0 and all(n in (1, size[new + d]) for d, n in enumerate(shape)):
-            return broadcast.apply(input, size)
+            return size
     raise RuntimeError(
         f"expand: shape {shape} cannot be expanded to {asked}. Only dims of size 1 can grow, and "
         "new dims go on the left. Use unsqueeze first, or repeat."
@@ -255,6 +285,20 @@ def expand(input: Tensor, *sizes: Sizes, size: Sequence[int] | None = None) -> T
 def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
     """The same as `input.expand(size)`."""
     return expand(input, size)
+
+
+def sum_to_size(input: Tensor, *sizes: Sizes, size: Sequence[int] | None = None) -> Tensor:
+    """The opposite of `expand`: sum over the dims along which `size` would be repeated."""
+    asked, shape = integers("sum_to_size", sizes if size is None else size), input._array.shape
+    new = len(shape) - len(asked)
+    if new < 0 or any(n not in (1, shape[new + d]) for d, n in enumerate(asked)):
+        raise RuntimeError(
+            f"sum_to_size: size {asked} cannot be expanded to this tensor's shape, {shape}. "
+            "Compared from the right, each of its sizes must be the tensor's, or 1."
+        )
+    if asked and asked == shape:
+        return input
+    return sum_to.apply(input if input.is_floating_point() else input.long(), asked)
 
 
 def broadcast_shapes(*shapes: Sizes) -> Size:
@@ -294,4 +338,4 @@ def contiguous(input: Tensor, memory_format: memory_format | None = None) -> Ten
     """The tensor itself if its elements are in order in memory, and otherwise such a copy."""
     if memory_format is not None:
         keeps_order("contiguous", memory_format)
-    return input if input._array.flags.c_contiguous else copy(input, "C")
+    return input if input._array.flags.c_contiguous else copy.apply(input, "C")

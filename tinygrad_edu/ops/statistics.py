@@ -1,11 +1,9 @@
 """How data is spread: variance, covariance, and summaries that skip NaN."""
 
-import math
 import warnings
 
 import numpy as np
 
-from .. import kernels
 from ..core import dtypes
 from ..core.graph import Array
 from ..core.op import labelled, op
@@ -13,7 +11,7 @@ from ..core.promotion import common
 from ..core.tensor import Tensor
 from .arguments import Dims, Number, many_dims, public
 from .compare import isnan, only_where
-from .reductions import Shape, _mean, in_floats, mean, realign, reduced, sum
+from .reductions import Shape, _mean, _sum, in_floats, mean, realign, spanned, sum
 
 __all__ = [
     "corrcoef",
@@ -35,8 +33,7 @@ def _var(x: Array, dims: Shape, keepdim: bool, freedom: Number) -> Array:
     deviations = np.subtract(x, first, order="C")
     deviations -= _mean.forward(deviations, dims, True)
     deviations *= deviations
-    squares = kernels.sum_to(deviations, reduced(x.shape, dims, True))
-    return squares.reshape(reduced(x.shape, dims, keepdim)) / freedom
+    return _sum.forward(deviations, dims, keepdim) / freedom
 
 
 @_var.derivative("x")
@@ -64,8 +61,8 @@ def _variance(
         correction = 1 if unbiased is None else int(unbiased)
     elif unbiased is not None:
         raise TypeError(f"{name}: give either unbiased or correction, not both.")
-    dims, shape = many_dims(name, in_floats(name, x), dim), x._array.shape
-    count = math.prod([shape[d] for d in dims])
+    dims = many_dims(name, in_floats(name, x), dim)
+    count = spanned(x._array.shape, dims)
     if count <= correction:
         warnings.warn(
             f"{name}: {count} value(s) are too few for a correction of {correction}, so this "

@@ -5,14 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from ..core.op import labelled
+from ..core.graph import Array, Patch
+from ..core.modes import mode
+from ..core.op import labelled, op
+from ..core.primitives import put
 from ..core.storage import _whole
 from ..core.tensor import Tensor, wrap
-from ..core.views import lineage
+from ..core.views import View, lineage
+from ..kernels import Shape
 from ..watching import numbers_of
 from .arguments import integers, public
 
 __all__ = ["as_strided", "is_storage"]
+
+_LONGEST_LINEAGE = 6
 
 
 class UntypedStorage:
@@ -35,12 +41,15 @@ class UntypedStorage:
         self._flat[index] = value
 
     def tolist(self) -> Any:
+        """The contents as a list."""
         return self._flat.tolist()
 
     def nbytes(self) -> int:
+        """The size in bytes."""
         return self._flat.nbytes
 
     def data_ptr(self) -> int:
+        """The address of the first byte."""
         return self._flat.data_ptr()
 
     def _details(self) -> str:
@@ -79,6 +88,47 @@ def base(input: Tensor) -> Tensor | None:
     return steps[-1][2] if steps else None
 
 
+def _places(size: Shape, stride: Shape, offset: int) -> Array:
+    """How far into the memory each element lies."""
+    places = np.asarray(offset)
+    for count, step in zip(size, stride, strict=True):
+        places = places[..., None] + step * np.arange(count)
+    return places
+
+
+@op(label="AsStridedBackward0")
+def _strided(x: Array, size: Shape, stride: Shape, offset: int) -> Array:
+    """Any view of a contiguous `x`, in one step."""
+    steps = [step * x.itemsize for step in stride]
+    return np.lib.stride_tricks.as_strided(x.reshape(-1)[offset:], size, steps)
+
+
+@_strided.derivative("x")
+def _(grad: Array, shape: Shape, size: Shape, stride: Shape, offset: int) -> Patch:
+    return Patch(grad, np.unravel_index(_places(size, stride, offset), shape))
+
+
+@_strided.write_back
+def _(parent: Tensor, changed: Tensor, *layout: Any) -> Tensor:
+    return put(changed, parent, *np.unravel_index(_places(*layout), parent.shape))
+
+
+def shortened(view: Tensor) -> Tensor:
+    """`view`, which if it is a view of a view of a view... now comes straight from its root.
+
+    A recorded write is passed up through every step, so a loop that took one more view for each
+    write would otherwise take quadratic time.
+    """
+    if view._view is None or len(steps := lineage(view)) <= _LONGEST_LINEAGE:
+        return view
+    root, array = steps[-1][2], view._array
+    recorded = mode.recording and not view._view.cut and view.requires_grad
+    if recorded and root.is_contiguous() and root.ndim and array.size:
+        offset = storage_offset(view) - storage_offset(root)
+        view._view = View(_strided, (root, array.shape, view.stride(), offset))
+    return view
+
+
 @public
 def as_strided(
     input: Tensor, size: Sequence[int], stride: Sequence[int], storage_offset: int | None = None
@@ -91,9 +141,7 @@ def as_strided(
         )
     root = input if (found := base(input)) is None else found
     start = input.storage_offset() if storage_offset is None else storage_offset
-    places = np.asarray(start - root.storage_offset())
-    for count, step in zip(size, stride, strict=True):
-        places = places[..., None] + step * np.arange(count)
+    places = _places(size, stride, start - root.storage_offset())
     memory = root.permute(sorted(range(root.ndim), key=root.stride, reverse=True))
     inside = ((places >= 0) & (places < root.numel())).all()
     if not (inside and memory.is_contiguous()):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ... import ops
 from ...core.dtypes import float64
-from ...core.tensor import Tensor, raw
+from ...core.tensor import Tensor
 
 __all__ = ["default_collate", "default_convert"]
 
@@ -31,6 +31,11 @@ def default_collate(batch: Sequence[Any]) -> Any:
     if isinstance(first, Sequence):
         _require_alike("lengths", [len(sample) for sample in batch])
         return _sequence_like(first, [default_collate(field) for field in zip(*batch, strict=True)])
+    if type(first).__module__.startswith("PIL."):
+        raise TypeError(
+            "DataLoader cannot make a batch of Pillow images. Have the dataset turn each into a "
+            "tensor, with transform=ToTensor()."
+        )
     raise TypeError(
         f"DataLoader cannot make a batch of {type(first).__name__} values. Have the dataset return "
         "tensors, arrays, numbers or strings, or tuples or dicts of those, or pass a collate_fn."
@@ -49,7 +54,8 @@ def default_convert(data: Any) -> Any:
 
 
 def _stack(batch: Sequence[Any]) -> Tensor:
-    _require_alike("shapes", [np.asarray(raw(sample)).shape for sample in batch])
+    shapes = [x._array.shape if isinstance(x, Tensor) else np.shape(x) for x in batch]
+    _require_alike("shapes", shapes)
     if isinstance(batch[0], Tensor):
         return ops.stack(list(batch))
     if all(type(sample) is np.ndarray and sample.dtype == batch[0].dtype for sample in batch):

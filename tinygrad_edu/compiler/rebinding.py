@@ -1,8 +1,9 @@
 """Running the library's own NumPy code on symbols, so that the compiler need not repeat it."""
 
 import builtins
+import functools
 from collections.abc import Callable
-from types import FunctionType, ModuleType, SimpleNamespace
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,9 @@ class Rebinder:
             if isinstance(thing, FunctionType):
                 return self._function(thing)
             if isinstance(thing, Op):
-                return SimpleNamespace(forward=self(thing.forward))
+                twin = functools.partial(self(thing.forward))
+                twin.forward = twin.func  # type: ignore[attr-defined]
+                return twin
             return _ModuleTwin(thing, self) if isinstance(thing, ModuleType) else thing
         return self._twins[id(thing)][1]
 

@@ -1,15 +1,22 @@
-"""Time and peak memory of whole processes, beside NumPy's and PyTorch's. For Linux and macOS."""
+"""Time and peak memory of whole processes, beside NumPy's and PyTorch's. For Linux and macOS.
 
+For PyTorch, the examples are run from a copy in which their imports name it instead.
+"""
+
+import argparse
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from statistics import median
 
 from environment import ENVIRONMENT
 
-DATA = Path(__file__).resolve().parent.parent / "examples" / "data" / "concrete.csv"
+FOLDER = Path(__file__).resolve().parent.parent / "examples"
+DATA = FOLDER / "data" / "concrete.csv"
 
 CONCRETE = f"""
 import numpy as np
@@ -50,28 +57,75 @@ PROGRAMS = {
     "a chain of 1,000,000 ops": "STEPS = 1_000_000" + CHAIN,
 }
 
+EXAMPLES = {
+    "xor.py": ["--part", "learning-rate", "--no-plot"],
+    "concrete.py": ["--recipe", "pytorch", "--no-plot"],
+    "extending.py": [],
+    "outgrowing.py": [],
+    "pytorch/gpt.py": [],
+    "pytorch/physics.py": [],
+    "pytorch/reinforce.py": [],
+}
+# These need extras and downloads, so they run only when they are asked for.
+LARGE_EXAMPLES = {"fashion.py": ["--epochs", "1", "--data", os.path.abspath("data")], "gpt2.py": []}
 
-def run(code):
-    """Seconds and megabytes."""
+
+def run(*command):
+    """Seconds and megabytes. Whatever the command writes is thrown away."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return _measure(command, scratch)
+
+
+def _measure(command, scratch):
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-c", code], env=ENVIRONMENT)
+    process = subprocess.Popen(command, cwd=scratch, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"This failed:\n{code}")
+        sys.exit(f"This failed:\n{' '.join(map(str, command))}")
     return time.perf_counter() - start, usage.ru_maxrss / (
         2**20 if sys.platform == "darwin" else 2**10
     )
 
 
-def medians(codes, rounds):
-    runs = [[run(code) for code in codes] for _ in range(rounds)]
+def medians(commands, rounds):
+    runs = [[run(*command) for command in commands] for _ in range(rounds)]
     figures = [map(median, zip(*column, strict=True)) for column in zip(*runs, strict=True)]
     return [f"{seconds:.3g} s, {megabytes:.0f} MB" for seconds, megabytes in figures]
 
 
-if __name__ == "__main__":
+def print_programs(python):
     print("| | tinygrad_edu | PyTorch | NumPy |\n|---|---|---|---|")
     for name, program in PROGRAMS.items():
-        codes = [f"import {package} as torch\n{program}" for package in ("tinygrad_edu", "torch")]
-        cells = [*medians(codes, 3), ""] if program else medians([*codes, "import numpy"], 9)
-        print("|", " | ".join([name, *cells]), "|")
+        ours = [sys.executable, "-c", f"import tinygrad_edu as torch\n{program}"]
+        both = [ours, [python, "-c", f"import torch\n{program}"]]
+        numpy = [sys.executable, "-c", "import numpy"]
+        cells = [*medians(both, 3), ""] if program else medians([*both, numpy], 9)
+        print("|", " | ".join([name, *cells]), "|", flush=True)
+
+
+def print_examples(names, python):
+    print("| Example | tinygrad_edu | PyTorch |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = shutil.copytree(FOLDER, Path(scratch) / "examples")
+        for file in copy.rglob("*.py"):
+            text = file.read_text("utf-8").replace("tinygrad_edu.vision", "torchvision")
+            file.write_text(text.replace("tinygrad_edu", "torch"), "utf-8")
+        for name in names:
+            options = (EXAMPLES | LARGE_EXAMPLES)[name]
+            ours = [sys.executable, "-m", "tinygrad_edu", FOLDER / name, *options]
+            cells = medians([ours, [python, copy / name, *options]], 1)
+            print("|", " | ".join([f"`{name}`", *cells]), "|", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--examples", nargs="+", choices=EXAMPLES | LARGE_EXAMPLES, help="run only these"
+    )
+    parser.add_argument("--python", default=sys.executable, help="the one that has PyTorch")
+    args = parser.parse_args()
+    python = os.path.abspath(shutil.which(args.python) or args.python)
+    if not args.examples:
+        print_programs(python)
+        print()
+    print_examples(args.examples or EXAMPLES, python)

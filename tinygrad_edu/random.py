@@ -19,13 +19,14 @@ import numpy as np
 from .core.tensor import Tensor, wrap
 from .devices import CPU, require_cpu
 from .kernels import Array
+from .random_kernels import box_muller, in_chunks, swapped_at_once
 
 Shape = tuple[int, ...]
 
 # PyTorch's saved state: the seed, three fields for the place in the twister's 624 words, those
 # words, the spare normal number, and whether there is one.
 _STATE = "<QiiQ624Q8xd8xi12x"
-_FEW, _CHUNK = 512, 16384
+_FEW = 512
 _LOW_24, _STEP_24 = np.array(2**24 - 1, np.uint32), np.array(2.0**-24, np.float32)
 
 
@@ -156,7 +157,7 @@ class Generator:
 
     def uniform(self, shape: Shape, dtype: Any, low: float = 0.0, high: float = 1.0) -> Array:
         """An array of uniform numbers from `low` up to `high`."""
-        return _in_chunks(self._uniform, shape, dtype, low, high)
+        return in_chunks(self._uniform, shape, dtype, low, high)
 
     def _uniform(self, count: int, dtype: Any, low: float, high: float) -> Array:
         values = self._unit(count, dtype)
@@ -180,16 +181,16 @@ class Generator:
             return np.array(few, dtype).reshape(shape)
         if not in_blocks:
             return (self._normal_pairs(count) * std + mean).astype(dtype).reshape(shape)
-        return _in_chunks(self._normal_blocks, shape, dtype, float(mean), float(std))
+        return in_chunks(self._normal_blocks, shape, dtype, float(mean), float(std))
 
     def _normal_blocks(self, count: int, dtype: Any, mean: float, std: float) -> Array:
         whole = count - count % 16
         if whole == count:
-            values = _box_muller(self._unit(count, dtype))
+            values = box_muller(self._unit(count, dtype))
         else:  # A ragged tail draws a new block, which makes the last 16.
             units = self._unit(16 + (whole if dtype == np.float16 else count), dtype)
             units[whole : whole + 16] = units[-16:]
-            values = _box_muller(units[: whole + 16])
+            values = box_muller(units[: whole + 16])
             values = np.concatenate([values[: count - 16], values[-16:]])
         if std != 1:
             values *= std
@@ -209,11 +210,11 @@ class Generator:
 
     def exponential(self, shape: Shape) -> Array:
         """An array of float64 waiting times at the rate 1."""
-        return _in_chunks(lambda count: -np.log1p(-self._unit(count, np.float64)), shape)
+        return in_chunks(lambda count: -np.log1p(-self._unit(count, np.float64)), shape)
 
     def coins(self, shape: Shape, p: float) -> Array:
         """`uniform(shape, float64) < p`, compared as integers."""
-        return _in_chunks(self._coins, shape, math.ceil(p * 2**53))
+        return in_chunks(self._coins, shape, math.ceil(p * 2**53))
 
     def _coins(self, count: int, limit: int) -> Array:
         bits = self.longs(count)
@@ -222,7 +223,7 @@ class Generator:
 
     def integers(self, shape: Shape, low: int, high: int) -> Array:
         """An array of whole numbers from `low` up to, but not including, `high`."""
-        return _in_chunks(self._integers, shape, low, high - low)
+        return in_chunks(self._integers, shape, low, high - low)
 
     def _integers(self, count: int, low: int, span: int) -> Array:
         bits = self.longs(count) if span >= 2**28 else self.words(count)
@@ -236,52 +237,11 @@ class Generator:
         partners = np.arange(count)
         partners[:-1] += self.words(max(count - 1, 0)).astype(np.int64) % np.arange(count, 1, -1)
         if _FEW <= count < 2**31:
-            return _swapped_at_once(partners)
+            return swapped_at_once(partners)
         order = list(range(count))
         for i, j in enumerate(partners.tolist()):
             order[i], order[j] = order[j], order[i]
         return np.array(order, np.int64)
-
-
-def _in_chunks(recipe: Callable[..., Array], shape: Shape, *options: Any) -> Array:
-    """`recipe(count, *options).reshape(shape)`, a piece at a time to stay in the cache."""
-    count = math.prod(shape)
-    if count < 2 * _CHUNK:
-        return recipe(count, *options).reshape(shape)
-    first = recipe(_CHUNK, *options)
-    values = np.empty(count, first.dtype)
-    values[:_CHUNK] = first
-    for start, end in itertools.pairwise([*range(_CHUNK, count - _CHUNK + 1, _CHUNK), count]):
-        values[start:end] = recipe(end - start, *options)
-    return values.reshape(shape)
-
-
-def _box_muller(units: Array) -> Array:
-    """In each block of 16, the first 8 uniforms give radii and the last 8 give angles."""
-    eight = f"V{8 * units.itemsize}"  # NumPy is slow along short rows, so each moves as one item.
-    halves = units.view(eight).reshape(-1, 2).T.copy().view(units.dtype)
-    first, last = halves[0], halves[1]
-    radius, angle = np.sqrt(-2 * np.log(1 - first)), 2 * np.pi * last
-    np.multiply(radius, np.cos(angle), first)
-    np.multiply(radius, np.sin(angle), last)
-    return halves.view(eight).T.ravel().view(units.dtype)
-
-
-def _swapped_at_once(partners: Array) -> Array:
-    """What the loop of swaps in `permutation` gives, without a loop over the elements."""
-    steps = np.arange(len(partners))
-    visits = np.sort(partners << 32 | steps)  # By place, and then by time.
-    place, step = visits >> 32, visits & 2**32 - 1
-    again = np.flatnonzero(place[1:] == place[:-1])
-    # A step gives away what its own place holds by then: what the last visitor gave away, if any.
-    given, last = steps, np.flatnonzero(np.diff(place, append=-1))
-    given[place[last]] = step[last]
-    while not np.array_equal(further := given[given], given):
-        given = further
-    # It gets the number of the place that it visits, or else what the visitor before it left there.
-    order = partners.copy()
-    order[step[again + 1]] = given[step[again]]
-    return order
 
 
 default_generator = Generator()

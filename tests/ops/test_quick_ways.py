@@ -61,7 +61,7 @@ def test_long_sums_keep_their_digits(count):
     check(T.tensor(x).sum(), x.sum(dtype=np.float64), rtol=1e-6)
 
 
-@pytest.mark.parametrize("count", [17, 511, 512, 513, 32767, 32768, 32769, 49167, 70001])
+@pytest.mark.parametrize("count", [17, 511, 512, 513, 65535, 65536, 65537, 98319, 140001])
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 def test_long_draws_follow_pytorch(torch, count, dtype):
     def program(t):

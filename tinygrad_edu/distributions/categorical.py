@@ -47,6 +47,7 @@ class Categorical(Distribution):
 
     @property
     def param_shape(self) -> Size:
+        """The shape of `probs` or `logits`."""
         return self._param.shape
 
     @property

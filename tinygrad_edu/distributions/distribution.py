@@ -45,26 +45,32 @@ class Distribution:
 
     @property
     def batch_shape(self) -> Size:
+        """How many distributions there are."""
         return self._batch_shape
 
     @property
     def event_shape(self) -> Size:
+        """The shape of one outcome."""
         return self._event_shape
 
     @property
     def mean(self) -> Tensor:
+        """The average outcome."""
         raise self._lacks("mean")
 
     @property
     def mode(self) -> Tensor:
+        """The likeliest outcome."""
         raise self._lacks("mode")
 
     @property
     def variance(self) -> Tensor:
+        """The average squared distance from the mean."""
         raise self._lacks("variance")
 
     @property
     def stddev(self) -> Tensor:
+        """The square root of the variance."""
         return self.variance.sqrt()
 
     def sample(self, sample_shape: Shape = ()) -> Tensor:

@@ -24,6 +24,7 @@ class HalfNormal(Distribution):
 
     @property
     def scale(self) -> Tensor:
+        """The scale of the whole distribution that this is half of."""
         return self.base_dist.scale
 
     @property

@@ -31,6 +31,7 @@ class Multinomial(Distribution):
 
     @property
     def param_shape(self) -> Size:
+        """The shape of `probs` or `logits`."""
         return self._categorical.param_shape
 
     @property
@@ -39,10 +40,12 @@ class Multinomial(Distribution):
 
     @property
     def probs(self) -> Tensor:
+        """The probabilities."""
         return self._categorical.probs
 
     @property
     def logits(self) -> Tensor:
+        """The probabilities, as logits."""
         return self._categorical.logits
 
     @property

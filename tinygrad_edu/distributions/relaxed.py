@@ -27,14 +27,17 @@ class _Relaxed(Distribution):
 
     @property
     def temperature(self) -> Operand:
+        """How smooth the samples are: near 0 they are nearly discrete."""
         return self._temperature[0]
 
     @property
     def probs(self) -> Tensor:
+        """The probabilities."""
         return self._discrete.probs
 
     @property
     def logits(self) -> Tensor:
+        """The probabilities, as logits."""
         return self._discrete.logits
 
     def _uniform(self, sample_shape: Shape) -> Tensor:

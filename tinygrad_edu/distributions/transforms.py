@@ -31,6 +31,7 @@ class Transform:
 
     @property
     def event_dim(self) -> int:
+        """How many of the last dims are transformed together."""
         return int(self.domain.event_dim)
 
     @property
@@ -184,6 +185,7 @@ class ComposeTransform(Transform):
 
     @property
     def event_dim(self) -> int:
+        """How many of the last dims are transformed together."""
         return max([t.event_dim for t in self.parts], default=0)
 
     def _call(self, x: Tensor) -> Tensor:

@@ -45,6 +45,7 @@ class Trials(Distribution):
 
     @property
     def param_shape(self) -> Size:
+        """The shape of `probs` or `logits`."""
         return self._param.shape
 
     @property

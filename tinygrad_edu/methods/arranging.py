@@ -10,6 +10,7 @@ from .. import ops
 from ..core.tensor import Tensor
 from ..devices import require_cpu
 from ..ops import (
+    broadcasting,
     creation,
     diagonals,
     filling,
@@ -31,17 +32,21 @@ class Arranging:
     # New tensors of the same dtype
 
     def new_tensor(self: Any, data: Any, **options: Unpack[Options]) -> Tensor:
+        """`tensor`, with this tensor's dtype."""
         return ops.tensor(data, **creation.like(self, options))
 
     def new_full(
         self: Any, size: Sequence[builtins.int], fill_value: Operand, **options: Unpack[Options]
     ) -> Tensor:
+        """`full`, with this tensor's dtype."""
         return ops.full(size, fill_value, **creation.like(self, options))
 
     def new_zeros(self: Any, *size: Sizes, **options: Unpack[Options]) -> Tensor:
+        """`zeros`, with this tensor's dtype."""
         return ops.zeros(*size, **creation.like(self, options))
 
     def new_ones(self: Any, *size: Sizes, **options: Unpack[Options]) -> Tensor:
+        """`ones`, with this tensor's dtype."""
         return ops.ones(*size, **creation.like(self, options))
 
     new_empty = new_zeros
@@ -58,21 +63,26 @@ class Arranging:
         return cast(Tensor, deliver(name, result, self))
 
     def view_as(self: Any, other: Tensor) -> Tensor:
+        """`view`, with the shape of `other`."""
         return shapes.view(self, other.shape)
 
     def reshape_as(self: Any, other: Tensor) -> Tensor:
+        """`reshape`, with the shape of `other`."""
         return shapes.reshape(self, other.shape)
 
     def expand_as(self: Any, other: Tensor) -> Tensor:
-        return shapes.expand(self, other.shape)
+        """`expand`, with the shape of `other`."""
+        return broadcasting.expand(self, other.shape)
 
     def resize_as_(self: Any, other: Tensor) -> Tensor:
+        """`resize_`, with the shape of `other`."""
         return memory.resize_(self, other.shape)
 
     def __reversed__(self: Any) -> Tensor:
         return ops.flip(self, 0)
 
     def split(self: Any, split_size: Any, dim: builtins.int = 0) -> tuple[Tensor, ...]:
+        """Parts of the given size (the last may be smaller), or of each of the given sizes."""
         return ops.split(self, split_size, dim)
 
     @property
@@ -90,8 +100,8 @@ class Arranging:
     __getitem__ = indexing.getitem
     __setitem__ = indexing.setitem
     contiguous = shapes.contiguous
-    expand = shapes.expand
-    sum_to_size = shapes.sum_to_size
+    expand = broadcasting.expand
+    sum_to_size = broadcasting.sum_to_size
     view = shapes.view
     broadcast_to = ops.broadcast_to
     clone = ops.clone

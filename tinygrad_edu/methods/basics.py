@@ -46,13 +46,16 @@ class Basics:
 
     @property
     def shape(self: Any) -> Size:
+        """The size of each dim."""
         return Size(self._array.shape)
 
     @property
     def ndim(self: Any) -> builtins.int:
+        """The number of dims."""
         return self._array.ndim  # type: ignore[no-any-return]
 
     def dim(self) -> builtins.int:
+        """The number of dims."""
         return self.ndim
 
     @overload
@@ -60,11 +63,13 @@ class Basics:
     @overload
     def size(self, dim: builtins.int) -> builtins.int: ...
     def size(self: Any, dim: builtins.int | None = None) -> Any:
+        """The shape, or the size of one dim."""
         if dim is not None and not self._array.ndim:
             raise IndexError(f"size: a 0-d tensor has no dim {dim}.")
         return self.shape if dim is None else self._array.shape[one_dim("size", self, dim)]
 
     def numel(self: Any) -> builtins.int:
+        """The number of elements."""
         return self._array.size  # type: ignore[no-any-return]
 
     nelement = numel
@@ -78,6 +83,7 @@ class Basics:
 
     @property
     def nbytes(self) -> builtins.int:
+        """The bytes in all the elements."""
         return self.numel() * self.element_size()
 
     def stride(self: Any, dim: builtins.int | None = None) -> Any:
@@ -89,9 +95,11 @@ class Basics:
         return tuple(steps) if dim is None else steps[one_dim("stride", self, dim)]
 
     def is_complex(self) -> builtins.bool:
+        """False: there are no complex tensors here."""
         return False
 
     def is_signed(self: Any) -> builtins.bool:
+        """Whether the dtype has negative numbers."""
         return self._array.dtype.kind in "if"
 
     def get_device(self) -> builtins.int:
@@ -99,9 +107,11 @@ class Basics:
         return -1
 
     def is_contiguous(self: Any) -> builtins.bool:
+        """Whether the elements are in order in memory, with no gaps."""
         return self._array.flags.c_contiguous  # type: ignore[no-any-return]
 
     def is_floating_point(self: Any) -> builtins.bool:
+        """Whether the tensor holds floats."""
         return self._array.dtype.kind == "f"  # type: ignore[no-any-return]
 
     def data_ptr(self: Any) -> builtins.int:
@@ -113,12 +123,18 @@ class Basics:
         return strides.TypedStorage(self)
 
     def untyped_storage(self: Any) -> strides.UntypedStorage:
+        """The same memory as `storage`, as bytes."""
         return strides.UntypedStorage(self)
 
     storage_offset = strides.storage_offset
     as_strided = strides.as_strided
     _base = property(strides.base)
-    is_shared = is_pinned = is_complex
+
+    def is_shared(self) -> builtins.bool:
+        """False: memory is never shared between processes, or pinned for a GPU."""
+        return False
+
+    is_pinned = is_shared
 
     def as_subclass(self: Any, cls: builtins.type[Subclass]) -> Subclass:
         """The same memory and history, as an instance of `cls`. Ops on it give plain tensors."""
@@ -135,6 +151,7 @@ class Basics:
 
     @property
     def retains_grad(self: Any) -> builtins.bool:
+        """Whether `retain_grad` was called on this tensor, which is not a leaf."""
         return self.grad_fn is not None and self.grad_fn.owner is not None
 
     def __len__(self: Any) -> builtins.int:
@@ -151,16 +168,22 @@ class Basics:
         return builtins.bool(ops.eq(self, value).any())
 
     def type_as(self: Any, other: Tensor) -> Tensor:
+        """The tensor in the dtype of `other`."""
         return conversion.to(self, other.dtype)
 
     def cpu(self: Any) -> Tensor:
+        """The tensor itself, which is always real, dense and on the CPU."""
         return self  # type: ignore[no-any-return]
 
     pin_memory = cpu  # Pinning only speeds up copies to a GPU.
     conj = to_dense = cpu  # Every tensor is real and dense.
     real = property(cpu)
-    H = property(lambda self: labelled(ops.t(self), "TransposeBackward0"))
     mH = property(shapes.transpose_matrices)
+
+    @property
+    def H(self: Any) -> Tensor:
+        """The transpose of a matrix."""
+        return labelled(ops.t(self), "TransposeBackward0")
 
     def bfloat16(self: Any, *, memory_format: Any = None) -> Tensor:
         """An error, because NumPy has no bfloat16. Use `float` or `half`."""

@@ -88,9 +88,11 @@ class Maths:
         return ops.matmul(_operand(other), self)
 
     def where(self: Any, condition: Tensor, other: Operand) -> Tensor:
+        """This tensor where the condition holds, and `other` elsewhere."""
         return ops.where(condition, self, other)
 
     def polygamma(self: Any, n: int) -> Tensor:
+        """The `n`th derivative of `digamma`."""
         return ops.polygamma(n, self)
 
     # Ops

@@ -2,6 +2,7 @@
 
 from .arithmetic import *
 from .blending import *
+from .broadcasting import *
 from .compare import *
 from .contractions import *
 from .conversion import *

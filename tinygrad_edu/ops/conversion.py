@@ -75,7 +75,9 @@ _TYPES: dict[str, TensorType] = {}
 
 
 def _tensor_type(name: str, dtype: dtypes.dtype) -> TensorType:
-    _TYPES[f"torch.{name}"] = TensorType(name, (), {"dtype": dtype, "__module__": "tinygrad_edu"})
+    doc = f"Makes a tensor of {dtype.name}, from sizes or from data."
+    members = {"dtype": dtype, "__module__": "tinygrad_edu", "__doc__": doc}
+    _TYPES[f"torch.{name}"] = TensorType(name, (), members)
     return _TYPES[f"torch.{name}"]
 
 
@@ -160,6 +162,7 @@ def _scalar(name: str, input: Tensor) -> Any:
 
 
 def to_bool(input: Tensor) -> bool:
+    """Whether the only element is not zero."""
     if input._array.size != 1:
         raise RuntimeError(_not_one_element("A condition", input, "any() or all()"))
     return bool(item(input))

@@ -33,9 +33,10 @@ __all__ = [
 
 
 def _triangle_mask(rows: int, columns: int, diagonal: int, upper: bool) -> Array:
-    diagonal = max(-rows, min(diagonal, columns))
-    mask = np.tri(rows, columns, diagonal - upper, dtype=bool)
-    return ~mask if upper else mask
+    # Each row is the one above, moved along by one place: all are windows on one line.
+    steps = np.arange(-rows, columns)
+    line = steps >= diagonal if upper else steps <= diagonal
+    return np.ndarray((rows, columns), bool, line, rows, (-1, 1))
 
 
 @op(label="TrilBackward0")

@@ -179,7 +179,8 @@ def _(grad: Array, out: Array) -> Array:
 @op(promote=floating)
 def sigmoid(x: Array) -> Array:
     """Squash each element into (0, 1)."""
-    return np.reciprocal(kernels.ONE[x.dtype] + np.exp(-x))  # If exp overflows, 1 / inf is right.
+    one = kernels.ONE[x.dtype]
+    return one / (one + np.exp(-x))  # If exp overflows, 1 / inf is right.
 
 
 @sigmoid.derivative("x")
@@ -216,8 +217,8 @@ def _(grad: Array) -> Array:
 
 @op(promote=common)
 def sign(x: Array) -> Array:
-    """-1, 0 or 1."""
-    return x.copy() if x.dtype == bool else kernels.masked(np.sign(x), x == x)  # NaN gives 0.
+    """-1, 0 or 1. NaN gives 0."""
+    return x.copy() if x.dtype == bool else ((x > 0).astype(np.int8) - (x < 0)).astype(x.dtype)
 
 
 @sign.derivative("x")

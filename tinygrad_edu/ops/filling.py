@@ -11,8 +11,9 @@ from ..core.op import op
 from ..core.tensor import Tensor
 from ..kernels import Array, bounds
 from ..random import Generator, Shape, default_generator
+from .broadcasting import expand
 from .in_place import overwrite
-from .shapes import expand, permute
+from .shapes import permute
 
 
 @op()

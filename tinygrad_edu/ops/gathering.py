@@ -12,8 +12,9 @@ from ..core.graph import Array, Patch
 from ..core.op import labelled, op
 from ..core.tensor import Tensor
 from .arguments import Sizes, integers, one_dim, public, require_tensors
+from .broadcasting import expand
 from .indexing import ALL, key_along
-from .shapes import expand, reshape
+from .shapes import reshape
 from .splitting import unbind
 
 __all__ = [

@@ -12,8 +12,9 @@ from ..core.op import op
 from ..core.promotion import promote_types
 from ..core.tensor import Tensor
 from .arguments import one_dim, public, require_tensors
+from .broadcasting import expand
 from .indexing import along
-from .shapes import Shape, expand, reshape, unsqueeze
+from .shapes import Shape, reshape, unsqueeze
 
 __all__ = [
     "atleast_1d",

@@ -11,9 +11,10 @@ from ..core.op import labelled, op
 from ..core.primitives import copy, sum_to
 from ..core.tensor import Tensor
 from .arguments import Sizes, integers, many_dims, one_dim, public
+from .broadcasting import expand
 from .gathering import index_select, index_vector
 from .joining import cat
-from .shapes import Shape, clone, expand, reshape, transpose, unsqueeze
+from .shapes import Shape, clone, reshape, transpose, unsqueeze
 from .splitting import split_with_sizes
 
 __all__ = ["flip", "fliplr", "flipud", "repeat_interleave", "roll", "rot90", "tile"]

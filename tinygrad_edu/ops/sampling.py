@@ -14,10 +14,10 @@ from ..kernels import Array, bounds
 from ..random import Generator, default_generator
 from . import samplers
 from .arguments import Operand, Sizes, integers, public
+from .broadcasting import broadcast_shapes, broadcast_tensors
 from .creation import Options, chosen_dtype, chosen_shape, empty_like, finish, like
 from .filling import bernoulli_, check_integers, draw, float_dtype, normal_, random_, uniform_
 from .in_place import overwrite
-from .shapes import broadcast_shapes, broadcast_tensors
 
 __all__ = [
     "bernoulli",

@@ -13,6 +13,7 @@ from ..core.op import labelled, op
 from ..core.tensor import Tensor
 from ..watching import numbers_of
 from .arguments import Operand, one_dim, public, require_tensors
+from .broadcasting import expand
 from .gathering import (
     against_mask,
     check_covers,
@@ -24,7 +25,7 @@ from .gathering import (
 from .grouping import reduce_into
 from .in_place import copying, one_value, overwrite, write
 from .indexing import ALL, Key, along, key_along, setitem
-from .shapes import clone, expand, reshape
+from .shapes import clone, reshape
 
 __all__ = [
     "index_add",

@@ -4,8 +4,8 @@ from ..core.op import labelled
 from ..core.promotion import common
 from ..core.tensor import Tensor
 from .arguments import public, require_tensors
+from .broadcasting import broadcast_tensors
 from .diagonals import triu_indices
-from .shapes import broadcast_tensors
 
 __all__ = ["cosine_similarity", "pairwise_distance", "pdist"]
 

@@ -1,5 +1,6 @@
 """Turning a list of samples into one batch."""
 
+import contextlib
 import copy
 from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from ... import ops
 from ...core.dtypes import float64
-from ...core.tensor import Tensor
+from ...core.tensor import Tensor, raw
 
 __all__ = ["default_collate", "default_convert"]
 
@@ -54,10 +55,10 @@ def default_convert(data: Any) -> Any:
 
 
 def _stack(batch: Sequence[Any]) -> Tensor:
-    shapes = [x._array.shape if isinstance(x, Tensor) else np.shape(x) for x in batch]
-    _require_alike("shapes", shapes)
     if isinstance(batch[0], Tensor):
-        return ops.stack(list(batch))
+        with contextlib.suppress(RuntimeError):  # The check below has better advice.
+            return ops.stack(list(batch))
+    _require_alike("shapes", [np.shape(raw(sample)) for sample in batch])
     if all(type(sample) is np.ndarray and sample.dtype == batch[0].dtype for sample in batch):
         return ops.tensor(np.array(batch))  # The same as below, without a tensor per sample.
     return ops.stack([ops.as_tensor(sample) for sample in batch])

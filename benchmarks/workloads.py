@@ -1,8 +1,9 @@
-"""Five training steps, each written for us and for every peer, from the same data and weights.
+"""Training steps, each written for us and for every peer, from the same data and weights.
 
 A builder takes a workload and returns a function that runs one step and returns its loss.
 """
 
+import functools
 import importlib
 import itertools
 from typing import NamedTuple
@@ -15,7 +16,19 @@ RATE = 0.01
 class Workload(NamedTuple):
     widths: tuple[int, ...]
     batch: int
-    binary: bool = False  # tanh, sigmoid and cross-entropy, instead of ReLU and squared error.
+    activation: str = "ReLU"
+    loss: str = "mse_loss"
+    optimizer: str = "SGD"
+
+    @property
+    def binary(self):
+        return self.loss == "binary_cross_entropy"
+
+    @property
+    def multiplications(self):
+        """In one step's matrix products: forward, and both gradients but for the input's."""
+        sizes = [n * m for n, m in itertools.pairwise(self.widths)]
+        return self.batch * (3 * sum(sizes) - sizes[0])
 
     def arrays(self):
         """Inputs, targets, and the parameters: weight, bias, weight, bias and so on."""
@@ -29,48 +42,61 @@ class Workload(NamedTuple):
             for n, m in itertools.pairwise(self.widths)
             for shape in [(m, n), (m,)]
         ]
-        return x.astype("float32"), y.astype("float32"), params
+        y = y.argmax(1) if self.loss == "cross_entropy" else y.astype("float32")
+        return x.astype("float32"), y, params
 
 
 WORKLOADS = {
-    "xor": Workload((2, 2, 1), 4, binary=True),
+    "xor": Workload((2, 2, 1), 4, "Tanh", "binary_cross_entropy"),
     "concrete256": Workload((8, 8, 8, 8, 1), 256),
     "concrete1000": Workload((8, 8, 8, 8, 1), 1000),
     "wide": Workload((8, 256, 64, 8, 1), 1000),
     "mlp784": Workload((784, 256, 128, 10), 128),
 }
+# For the compilers alone.
+OTHER_NETWORKS = {
+    "tanh": Workload((3, 17, 11, 2), 50, "Tanh"),
+    "gelu": Workload((13, 37, 21, 5), 100, "GELU", "cross_entropy"),
+    "adam": Workload((20, 64, 64, 10), 32, "ReLU", "cross_entropy", "Adam"),
+    "tall": Workload((7, 25, 25, 3), 333, "Tanh", "cross_entropy", "Adam"),
+    "one row": Workload((30, 45, 1), 1, "GELU", "mse_loss", "Adam"),
+}
 
 
-def pytorch_style(work, package="tinygrad_edu", threads=None):
+def pytorch_style(work, package="tinygrad_edu", threads=None, compile=None):
     torch = importlib.import_module(package)
     if threads:
         torch.set_num_threads(threads)
     nn, (x, y, params) = torch.nn, work.arrays()
     layers = []
     for n, m in itertools.pairwise(work.widths):
-        layers += [nn.Linear(n, m), nn.Tanh() if work.binary else nn.ReLU()]
+        layers += [nn.Linear(n, m), getattr(nn, work.activation)()]
     model = nn.Sequential(*layers[:-1], *[nn.Sigmoid()] * work.binary)
     model.load_state_dict(dict(zip(model.state_dict(), map(torch.tensor, params), strict=True)))
-    optimizer = torch.optim.SGD(model.parameters(), lr=RATE)
-    criterion = nn.functional.binary_cross_entropy if work.binary else nn.functional.mse_loss
+    optimizer = getattr(torch.optim, work.optimizer)(model.parameters(), lr=RATE)
+    criterion = getattr(nn.functional, work.loss)
     x, y = torch.tensor(x), torch.tensor(y)
 
-    def step():
+    def step(x, y):
         optimizer.zero_grad()
         loss = criterion(model(x), y)
         loss.backward()
         optimizer.step()
         return loss
 
-    return step
+    return functools.partial(step if compile is None else compile(step), x, y)
 
 
-def _loss(xp, work, params, x, y):
-    """The loss, in any NumPy-like namespace."""
+def _loss(xp, work, params, x, y, nn=None):
+    """The loss, in any NumPy-like namespace. GELU and classes need JAX's `nn`."""
     for i in range(0, len(params), 2):
-        if i:
-            x = xp.tanh(x) if work.binary else xp.maximum(x, 0)
+        if i and work.activation == "GELU":
+            x = nn.gelu(x, approximate=False)
+        elif i:
+            x = xp.tanh(x) if work.activation == "Tanh" else xp.maximum(x, 0)
         x = xp.matmul(x, params[i].T) + params[i + 1]
+    if work.loss == "cross_entropy":
+        return -xp.mean(xp.take_along_axis(nn.log_softmax(x), y[:, None], 1))
     if not work.binary:
         return xp.mean((x - y) ** 2)
     p = 1 / (1 + xp.exp(-x))
@@ -110,21 +136,41 @@ def mygrad(work):
     return step
 
 
-def jax_jit(work):
+def jax_jit(work, steps_per_call=1):
+    """With more than one step to a call, the loop is inside `lax.scan`."""
     import jax
     import jax.numpy as xp
 
     x, y, params = jax.device_put(work.arrays())
+    state = params, None
+    if work.optimizer == "Adam":
+        state = params, [*[[xp.zeros_like(p) for p in params] for _ in range(2)], xp.zeros(())]
 
-    def update(params, x, y):
-        loss, grads = jax.value_and_grad(lambda params: _loss(xp, work, params, x, y))(params)
-        return loss, [param - RATE * grad for param, grad in zip(params, grads, strict=True)]
+    def adam(grads, means, squares, count):
+        means = [0.9 * m + 0.1 * g for m, g in zip(means, grads, strict=True)]
+        squares = [0.999 * s + 0.001 * g * g for s, g in zip(squares, grads, strict=True)]
+        moves = [
+            m / (1 - 0.9 ** (count + 1)) / (xp.sqrt(s / (1 - 0.999 ** (count + 1))) + 1e-8)
+            for m, s in zip(means, squares, strict=True)
+        ]
+        return moves, [means, squares, count + 1]
 
-    update = jax.jit(update, donate_argnums=0)
+    def update(state, x, y):
+        params, memory = state
+        loss, moves = jax.value_and_grad(lambda p: _loss(xp, work, p, x, y, jax.nn))(params)
+        if memory:
+            moves, memory = adam(moves, *memory)
+        return ([p - RATE * move for p, move in zip(params, moves, strict=True)], memory), loss
+
+    def updates(state, x, y):
+        state, losses = jax.lax.scan(lambda s, _: update(s, x, y), state, length=steps_per_call)
+        return state, losses[0]
+
+    compiled = jax.jit(update if steps_per_call == 1 else updates, donate_argnums=0)
 
     def step():
-        nonlocal params
-        loss, params = update(params, x, y)
+        nonlocal state
+        state, loss = compiled(state, x, y)
         return loss
 
     return step

@@ -31,6 +31,18 @@ def values(draw, shape, low=-2.0, high=2.0):
     return (low + (high - low) * cells / (2 * size + 2)).reshape(shape)
 
 
+LAYOUTS = st.sampled_from(["plain", "transposed", "gaps"])
+
+
+def laid_out(array, layout):
+    """A tensor with the array's values, in memory that may be reversed or have gaps."""
+    if layout == "transposed":
+        return T.tensor(array.T).T
+    if layout == "gaps":
+        return T.tensor(np.stack([array, array + 9], -1))[..., 0]
+    return T.tensor(array)
+
+
 def broadcastable(draw, count):
     return draw(
         hnp.mutually_broadcastable_shapes(num_shapes=count, max_dims=3, **SIDES)

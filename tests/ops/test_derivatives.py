@@ -6,21 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import Phase, given, settings, strategies as st
 from op_cases import CASES, values
+from op_cases.strategies import LAYOUTS, laid_out
 
 import tinygrad_edu as T
 from tinygrad_edu.autograd import GradcheckError, gradcheck, gradgradcheck
 from tinygrad_edu.core.op import OPS, observers
 
 TIGHT = dict(atol=1e-6, rtol=1e-5)
-
-
-def laid_out(array, layout):
-    """A tensor with the array's values, in memory that may be reversed or have gaps."""
-    if layout == "transposed":
-        return T.tensor(array.T).T
-    if layout == "gaps":
-        return T.tensor(np.stack([array, array + 9], -1))[..., 0]
-    return T.tensor(array)
 
 
 @contextlib.contextmanager
@@ -34,8 +26,7 @@ def watching(watch):
 
 def check_op(name, data):
     function, arrays = data.draw(CASES[name])
-    layouts = st.sampled_from(["plain", "transposed", "gaps"])
-    inputs = [laid_out(array, data.draw(layouts)) for array in arrays]
+    inputs = [laid_out(array, data.draw(LAYOUTS)) for array in arrays]
     for i in data.draw(st.sets(st.sampled_from(range(len(inputs))), min_size=1)):
         inputs[i].requires_grad_()
 

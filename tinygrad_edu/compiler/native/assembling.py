@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+import math
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -43,10 +45,11 @@ class NativeProgram(Writer):
     def __init__(self, program: Program, plan: Plan, functions: dict[Any, Any]) -> None:
         super().__init__()
         self._kernels = {key: f"kernel{i}" for i, key in enumerate(functions)}
-        self._machine = machine.MachineCode(self._module(functions), plan.target)
+        self._machine = machine.MachineCode(self._module(functions, _unimportant(plan)), plan.target)
         self.ir = self._machine.ir
         uses = [plan.buffers_of(step) for step in plan.steps]
         self._arena, self._places = make_arena(uses), plan.places
+        self._arena_at: int = self._arena.ctypes.data
         self.source.objects |= {"arena": self._arena, "run_kernels": self._machine.run}
         self.source.objects |= {"CheckFailed": CheckFailed, "conformed": conformed}
         self.source.objects["machine_code"] = self._machine  # It must outlive the function.
@@ -64,13 +67,12 @@ class NativeProgram(Writer):
     def assembly(self) -> str:
         return self._machine.assembly
 
-    def _module(self, functions: dict[Any, Any]) -> str:
+    def _module(self, functions: dict[Any, Any], unimportant: set[Any]) -> str:
         parts = sorted({line for function in functions.values() for line in function.declarations})
         for (kernel, tile), function in functions.items():
+            effort = "noinline optnone " if (kernel, tile) in unimportant else ""
             parts.append(f"\n; {_summary(kernel)}, in tiles of {tile.steps}")
-            parts.append(
-                f"define ptr @{self._kernels[kernel, tile]}(ptr %arrays, ptr %table) nounwind {{"
-            )
+            parts.append(f"define ptr @{self._kernels[kernel, tile]}(ptr %table) {effort}nounwind {{")
             parts += [*function.lines, "}"]
         return "\n".join(parts)
 
@@ -89,20 +91,20 @@ class NativeProgram(Writer):
                 self.source.lines += [f"del {', '.join(sorted(names))}"] * bool(names)
 
     def _segment(self, calls: list[Call]) -> None:
-        arrays, table = {"arena": 1}, []
+        arrays: dict[str, int] = {}
+        blanks, words = [], []
         for kernel, tile, views in calls:
             self.source.lines.append(f"# {self._kernels[kernel, tile]}: {_summary(kernel)}")
-            table.append(self._machine.address(self._kernels[kernel, tile]))
+            words.append(self._machine.address(self._kernels[kernel, tile]))
             for buffer, offset, *_, dtype in views:
-                name = self.names[buffer.outside] if buffer.outside else "arena"
-                table += (
-                    arrays.setdefault(name, len(arrays) + 1),
-                    buffer.start + offset * dtype.itemsize,
-                )
-        name = self.source.variable(np.array([*table, 0], np.int64), "table")
-        self.source.lines.append(
-            f"if run_kernels(({name}, {', '.join(arrays)})): raise CheckFailed"
-        )
+                if buffer.outside is not None:
+                    which = arrays.setdefault(self.names[buffer.outside], len(arrays) + 1)
+                    blanks.append((which, offset * dtype.itemsize, len(words)))
+                words.append(self._arena_at + buffer.start + offset * dtype.itemsize)
+        first = 3 * len(blanks) + 1
+        table = [n for which, offset, word in blanks for n in (which, offset, first + word)]
+        name = self.source.variable(np.array([*table, 0, *words, 0], np.int64), "table")
+        self.source.lines.append(f"if run_kernels(({name}, {', '.join(arrays)})): raise CheckFailed")
 
     def text(self, value: Value) -> str:
         if value not in self.names and value is value.base and value.kind != "constant":
@@ -135,6 +137,18 @@ class NativeProgram(Writer):
             if self._places.get(value.args[0]) is not step.out:
                 lines.append(f"{self.text(value)}[...] = {self.text(value.args[0])}")
             lines.append(self.write(value, self.text(value)))
+
+
+def _unimportant(plan: Plan) -> set[Any]:
+    """The kernels that take too little of the time to be worth LLVM's best efforts."""
+    work: Counter[Any] = Counter()
+    for step in plan.steps:
+        if isinstance(step, Call):
+            work[step[:2]] += (math.prod(step.kernel.sizes) + 64) * len(step.kernel.terms)
+        elif step.value.kind == "matmul":
+            work[None] += step.value.size * step.value.args[0].shape[-1]
+    total = work.total()
+    return {key for key, amount in work.items() if amount < total / 1000}
 
 
 def _summary(kernel: Any) -> str:

@@ -11,7 +11,6 @@ import numpy as np
 
 from ..program import Shape
 from .kernel import REDUCTIONS, Access, Kernel, Tile
-from .machine import ARRAY_DATA
 from .vectors import BOOL, FUNCTIONS, Function, Vector, constant, joined, scalar_type
 
 _LONGEST_RUN = 2048  # More float32 additions than this, one after another, are done in float64.
@@ -19,10 +18,10 @@ _LONGEST_RUN = 2048  # More float32 additions than this, one after another, are 
 
 @functools.lru_cache(maxsize=512)
 def written(kernel: Kernel, tile: Tile) -> Function:
-    """The body of `ptr kernel(ptr %arrays, ptr %table)`.
+    """The body of `ptr kernel(ptr %table)`.
 
-    The table has (which array, byte offset) for each access. The function returns the rest of the
-    table, or null if a check has failed.
+    The table has the address of each access. The function returns the rest of the table, or null if
+    a check has failed.
     """
     return _Writer(kernel, tile).function
 
@@ -38,24 +37,16 @@ class _Writer:
         self.overlap = "0"  # How many of the lanes the turn before has covered.
         self.known: dict[Any, Any] = {}  # What has been computed in the loops that are open.
         self.function.lines.append("start:")
-        self.pointers = [self._pointer(i) for i in range(len(self.accesses))]
+        self.pointers = [self.do(f"load ptr, ptr {self._word(i)}") for i in range(len(self.accesses))]
         for i, axes in enumerate(self.axes):
             if not axes and kernel.terms[i].kind not in REDUCTIONS:
                 self.term(i, ())
         self._output_loops(self._loop_order())
-        rest = self.do(f"getelementptr i64, ptr %table, i64 {2 * len(self.accesses)}")
+        rest = self._word(len(self.accesses))
         self.function.lines += [f"  ret ptr {rest}", "failed:", "  ret ptr null"]
 
-    def _pointer(self, i: int) -> str:
-        which, offset = (
-            self.do(f"load i64, ptr {self.do(f'getelementptr i64, ptr %table, i64 {2 * i + j}')}")
-            for j in range(2)
-        )
-        array = self.do(f"load ptr, ptr {self.do(f'getelementptr ptr, ptr %arrays, i64 {which}')}")
-        data = self.do(
-            f"load ptr, ptr {self.do(f'getelementptr i8, ptr {array}, i64 {ARRAY_DATA}')}"
-        )
-        return self.do(f"getelementptr i8, ptr {data}, i64 {offset}")
+    def _word(self, i: int) -> str:
+        return self.do(f"getelementptr i64, ptr %table, i64 {i}")
 
     def _loop_order(self) -> list[int]:
         kernel, axes = self.kernel, range(self.kernel.outer)

@@ -12,25 +12,46 @@ import llvmlite.binding as llvm  # type: ignore[import-untyped]
 TUPLE_ITEMS = tuple.__basicsize__
 ARRAY_DATA = object.__basicsize__
 
-# The first array is a table: a kernel's address, its accesses, the next kernel's address, ..., 0.
+# The first array is a table of 64-bit words. It starts with a list of addresses to fill in, each as
+# (which array, offset in it, which word), up to a 0. Then come the kernels, each followed by the
+# addresses of its accesses, up to another 0.
 _RUN = f"""
 define i32 @run(ptr %tuple) nounwind {{
 start:
   %arrays = getelementptr i8, ptr %tuple, i64 {TUPLE_ITEMS}
-  %array = load ptr, ptr %arrays
-  %field = getelementptr i8, ptr %array, i64 {ARRAY_DATA}
-  %table = load ptr, ptr %field
-  br label %look
-look:
-  %entry = phi ptr [%table, %start], [%rest, %call]
+  %first = load ptr, ptr %arrays
+  %first.data = getelementptr i8, ptr %first, i64 {ARRAY_DATA}
+  %table = load ptr, ptr %first.data
+  br label %next.address
+next.address:
+  %blank = phi ptr [%table, %start], [%blank.next, %fill]
+  %which = load i64, ptr %blank
+  %blank.1 = getelementptr i64, ptr %blank, i64 1
+  %filled = icmp eq i64 %which, 0
+  br i1 %filled, label %next.kernel, label %fill
+fill:
+  %offset = load i64, ptr %blank.1
+  %blank.2 = getelementptr i64, ptr %blank, i64 2
+  %word = load i64, ptr %blank.2
+  %blank.next = getelementptr i64, ptr %blank, i64 3
+  %item = getelementptr ptr, ptr %arrays, i64 %which
+  %array = load ptr, ptr %item
+  %array.data = getelementptr i8, ptr %array, i64 {ARRAY_DATA}
+  %data = load ptr, ptr %array.data
+  %address = getelementptr i8, ptr %data, i64 %offset
+  %place = getelementptr i64, ptr %table, i64 %word
+  store ptr %address, ptr %place
+  br label %next.address
+next.kernel:
+  %entry = phi ptr [%blank.1, %next.address], [%rest, %call]
   %kernel = load ptr, ptr %entry
   %ended = icmp eq ptr %kernel, null
   br i1 %ended, label %done, label %call
 call:
   %accesses = getelementptr i64, ptr %entry, i64 1
-  %rest = call ptr %kernel(ptr %arrays, ptr %accesses)
+  %rest = call ptr %kernel(ptr %accesses)
   %bad = icmp eq ptr %rest, null
-  br i1 %bad, label %failed, label %look
+  br i1 %bad, label %failed, label %next.kernel
 done:
   ret i32 0
 failed:

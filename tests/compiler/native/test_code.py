@@ -1,0 +1,68 @@
+"""What the native back end makes, and what it leaves to NumPy."""
+
+import re
+
+import llvmlite.binding as llvm
+import pytest
+
+import tinygrad_edu as T
+import tinygrad_edu.nn.functional as F
+from tinygrad_edu.compiler.native import assembling, machine
+
+
+def traced(function, *inputs):
+    compiled = T.compile(function, "native", fullgraph=True)
+    compiled(*inputs)
+    ours, expected = compiled(*inputs), function(*inputs)
+    assert T.allclose(ours, expected, rtol=1e-4, atol=1e-4)
+    return compiled
+
+
+def test_a_layer_is_one_kernel_and_one_call():
+    layer = T.nn.Linear(48, 64).requires_grad_(False)
+    layer.weight.data = layer.weight.data.T.contiguous().T
+    compiled = traced(lambda x: layer(x).relu(), T.randn(32, 48))
+    assert re.findall(r"# kernel\d+: (.*) over", compiled.source) == ["dot, add, maximum"]
+    assert compiled.source.count("run_kernels") == 1
+    assert "fmuladd" in compiled.ir
+    assert "kernel0" in compiled.assembly
+
+
+def test_the_same_code_compiles_for_arm(monkeypatch):
+    machine.host()
+    monkeypatch.setattr(machine, "host", lambda real=machine.host(): real._replace(vector_bytes=16))
+    compiled = traced(lambda x: F.cross_entropy((x @ x.T).tanh(), T.arange(37)), T.randn(37, 21))
+    assert not re.search(r"x86|\b(fast|nnan|ninf|nsz|afn)\b", compiled.ir)
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    arm = llvm.Target.from_triple("aarch64-unknown-linux-gnu").create_target_machine()
+    assert "fmla" in arm.emit_assembly(llvm.parse_assembly(compiled.ir))
+
+
+def test_numpy_runs_between_native_segments():
+    compiled = traced(lambda x: ((x * 2).sort().values.cumsum(1) + 1).tanh(), T.randn(5, 6))
+    assert compiled.source.count("run_kernels") >= 2
+    assert "cumsum(" in compiled.source
+
+
+def test_large_products_go_to_blas():
+    compiled = traced(lambda x: (x @ x.T).relu(), T.randn(400, 300))
+    assert "np.matmul" in compiled.source
+
+
+def test_a_long_loop_reuses_its_kernels():
+    def recurrence(steps):
+        def run(h, w):
+            for _ in range(steps):
+                h = (h @ w).tanh()
+            return h
+
+        return traced(run, T.randn(8, 16), T.randn(16, 16) / 8).ir
+
+    assert recurrence(300) == recurrence(10)
+
+
+def test_a_trace_with_too_much_code_runs_on_numpy(monkeypatch):
+    monkeypatch.setattr(assembling, "MOST_LINES", 500)
+    compiled = traced(lambda x: sum(x[:n].exp().sum() for n in range(1, 30)), T.randn(30))
+    assert "run_kernels" not in compiled.source

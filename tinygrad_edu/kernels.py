@@ -48,7 +48,7 @@ def broadcast_to(x: Array, shape: tuple[int, ...]) -> Array:
     """`np.broadcast_to(x, shape)`, which stays writable if it repeats nothing."""
     if x.flags.c_contiguous and (strides := _repeating_strides(x.shape, shape, x.itemsize)):
         result = np.ndarray(shape, x.dtype, x[...], 0, strides)
-        result.setflags(False)
+        result.flags.writeable = False
         return result
     result = np.broadcast_to(x, shape)
     return x[...].reshape(shape) if result.size == x.size else result

@@ -187,10 +187,10 @@ def _(draw, name):
 
 @case("draw")
 def _(draw, name):
-    def dice(x):
-        return T.randint(6, x.shape, generator=T.Generator().manual_seed(0))
-
-    return dice, [values(draw, draw(shapes))]
+    # Chances of 0 and 1 give the same result whatever is drawn.
+    return (lambda x: T.empty(x.shape, dtype=T.bool).bernoulli_((x > 0).double())), [
+        values(draw, draw(shapes))
+    ]
 
 
 @case("strided")

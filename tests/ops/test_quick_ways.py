@@ -104,10 +104,11 @@ VIEWS = [lambda h: h.view(h.shape), lambda h: h.t(), lambda h: h[1:], lambda h: 
 
 
 @pytest.mark.parametrize("take_view", VIEWS)
-def test_writes_through_ever_more_views(torch, take_view):
+@pytest.mark.parametrize("dims", [(0, 1), (1, 0)])
+def test_writes_through_ever_more_views(torch, take_view, dims):
     def program(t):
         x = t.rand(30, 31, requires_grad=True)
-        root = h = x * 1
+        root = h = x.permute(dims) * 1
         kept = []
         for step in range(25):
             kept.append(h := take_view(h))

@@ -12,7 +12,7 @@ from .. import ops
 from ..core.op import Op, labelled
 from ..core.tensor import Tensor
 from ..ops import arithmetic
-from ..ops.arguments import Operand
+from ..ops.arguments import Number, Operand
 from ..ops.in_place import in_place
 from ..ops.spellings import factors_first
 
@@ -36,6 +36,19 @@ def _reflected(op: Op, label: str | None = None) -> Operator:
         return result if label is None else labelled(result, label)
 
     return method
+
+
+def _with_alpha(write: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """From `+=`, make `add_`."""
+
+    def method(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
+        if alpha != 1:
+            other = arithmetic._scaled(write.__name__, input, other, alpha)
+        return write(input, other)
+
+    method.__name__ = method.__qualname__ = write.__name__
+    method.__doc__ = write.__doc__
+    return factors_first(method)
 
 
 def _operand(other: Any) -> Any:
@@ -280,7 +293,7 @@ class Maths:
     acos_ = arccos_ = in_place(ops.acos)
     acosh_ = arccosh_ = in_place(ops.acosh)
     __iadd__ = in_place(ops.add, operator.iadd)
-    add_ = factors_first(__iadd__)
+    add_ = _with_alpha(__iadd__)
     addbmm_ = factors_first(in_place(ops.addbmm))
     addcdiv_ = factors_first(in_place(ops.addcdiv))
     addcmul_ = factors_first(in_place(ops.addcmul))
@@ -365,8 +378,8 @@ class Maths:
     sinh_ = in_place(ops.sinh)
     sqrt_ = in_place(ops.sqrt)
     square_ = in_place(ops.square)
-    subtract_ = __isub__ = in_place(ops.sub, operator.isub)
-    sub_ = factors_first(__isub__)
+    __isub__ = in_place(ops.sub, operator.isub)
+    sub_ = subtract_ = _with_alpha(__isub__)
     tan_ = in_place(ops.tan)
     tanh_ = in_place(ops.tanh)
     trunc_ = fix_ = in_place(ops.trunc)

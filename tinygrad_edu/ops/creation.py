@@ -268,7 +268,7 @@ def arange(
     whole = isinstance(first + last + stride, int)
     dtype = chosen_dtype("arange", options, dtypes.int64 if whole else None)
     if dtype == np.int64 and stride % 1 == 0:  # Here PyTorch drops the fractions first.
-        return finish(np.arange(int(first), int(last), int(stride), dtype), options)
+        return finish(np.arange(int(first), int(last), int(stride), dtype=dtype), options)
     values = first + stride * np.arange(math.ceil((last - first) / stride), dtype=np.int64)
     return finish(QUIET.copy().run(values.astype, dtype, copy=False), options)
 

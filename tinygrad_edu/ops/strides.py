@@ -18,7 +18,7 @@ from .arguments import integers, public
 
 __all__ = ["as_strided", "is_storage"]
 
-_LONGEST_LINEAGE = 6
+_LONGEST_LINEAGE = 5
 
 
 class UntypedStorage:
@@ -119,14 +119,19 @@ def shortened(view: Tensor) -> Tensor:
     A recorded write is passed up through every step, so a loop that took one more view for each
     write would otherwise take quadratic time.
     """
-    if view._view is None or len(steps := lineage(view)) <= _LONGEST_LINEAGE:
+    if view._view is None or view._view.cut or not (mode.recording and view.requires_grad):
         return view
-    root, array = steps[-1][2], view._array
-    recorded = mode.recording and not view._view.cut and view.requires_grad
-    if recorded and root.is_contiguous() and root.ndim and array.size:
-        offset = storage_offset(view) - storage_offset(root)
-        view._view = View(_strided, (root, array.shape, view.stride(), offset))
+    if len(steps := lineage(view)) > _LONGEST_LINEAGE and view._array.size:
+        memory = _in_memory_order(steps[-1][2])
+        if memory.is_contiguous():
+            offset = storage_offset(view) - storage_offset(memory)
+            view._view = View(_strided, (memory, view._array.shape, view.stride(), offset))
     return view
+
+
+def _in_memory_order(x: Tensor) -> Tensor:
+    """A view with at least one dim, which is contiguous unless `x` has gaps."""
+    return x.permute(sorted(range(x.ndim), key=x.stride, reverse=True)) if x.ndim else x.view(1)
 
 
 @public
@@ -142,7 +147,7 @@ def as_strided(
     root = input if (found := base(input)) is None else found
     start = input.storage_offset() if storage_offset is None else storage_offset
     places = _places(size, stride, start - root.storage_offset())
-    memory = root.permute(sorted(range(root.ndim), key=root.stride, reverse=True))
+    memory = _in_memory_order(root)
     inside = ((places >= 0) & (places < root.numel())).all()
     if not (inside and memory.is_contiguous()):
         raise RuntimeError(

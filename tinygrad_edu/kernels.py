@@ -5,6 +5,7 @@ There is no calculus here. Each docstring gives the one-liner, which is all a re
 
 import contextvars
 import functools
+import itertools
 import math
 from typing import Any, Literal, TypeAlias
 
@@ -42,6 +43,16 @@ def _constant(value: int, shape: int | tuple[int, ...], dtype: np.dtype[Any]) ->
 def layout(x: Array) -> Literal["C", "K"]:
     """The memory order for a copy of `x`: its own, unless it was broadcast and so has none."""
     return "C" if 0 in x.strides else "K"
+
+
+def copied(x: Array, order: str) -> Array:
+    """`x.copy(order)`. A large transposed matrix goes tile by tile, which stays in the cache."""
+    if x.size < 8 * _BLOCK or x.ndim != 2 or order != "C" or not x.flags.fnc or len(x) < 128:
+        return x.copy(order)
+    result = np.empty(x.shape, x.dtype)
+    for i, j in itertools.product(range(0, x.shape[0], 1024), range(0, x.shape[1], 32)):
+        result[i : i + 1024, j : j + 32] = x[i : i + 1024, j : j + 32]
+    return result
 
 
 def broadcast_to(x: Array, shape: tuple[int, ...]) -> Array:

@@ -109,12 +109,13 @@ class Unroller:
         plan.on_arrays = _unrolled_derivatives(plan)
         sources = [*names, "result", "a0._array.shape"]
         tensors = [sources[at] for at in plan.tensors]
-        saved = [f"{x}._storage.keep({x}._array)" for x in tensors]
+        saved = [_KEEP.format(x=x) for x in tensors]
         saved += [sources[at] for at in plan.others]
         storages = [f"{x}._storage" for x in tensors]
         edges = _tuple([f"{names[at]}._node" for at in plan.tracked])
         memory = f"{self._name(plan)}, {_tuple(saved)}, {_tuple(storages)}"
-        return _NODE.format(label=self.op.label, edges=edges, memory=memory)
+        marks = "".join(f"{storage}.saved = " for storage in storages) + "True"
+        return _NODE.format(label=self.op.label, edges=edges, memory=memory, marks=marks)
 
 
 _APPLY = """
@@ -148,7 +149,10 @@ _VIEW = """result._view = view = new(View)
                 a0._node is not None and not mode.recording
             )"""
 
+_KEEP = "({x}._storage.keep({x}._array) if {x}._storage.exposed_at else {x}._array)"
+
 _NODE = """result._node = node = new(OpNode)
+            {marks}
             node.label, node.edges, node.memory = {label!r}, {edges}, ({memory})
             node.shape, node.dtype, node.time = array.shape, array.dtype, now()
             node.hooks = node.owner = None

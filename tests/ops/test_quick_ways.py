@@ -49,6 +49,15 @@ def test_choosing(dtype):
         same(tensor.clamp(-3, 9), np.clip(x, -3, 9))
 
 
+def test_a_large_transpose_is_copied_whole():
+    values = np.random.default_rng(0).random((70, 1100), np.float32)
+    x = T.zeros(1100, 70, requires_grad=True)
+    x.T.backward(T.tensor(values))
+    for result in (x.grad, T.tensor(values).T.contiguous()):
+        same(result, values.T)
+        assert result.is_contiguous()
+
+
 def test_a_large_mask_sends_its_gradient_back():
     x = leaf(many())
     (x[x > 0] ** 2).sum().backward()

@@ -21,7 +21,7 @@ from heapq import heappop, heappush
 import numpy as np
 from numpy import ndarray
 
-from ..kernels import ERROR_STATE, IGNORE_ERRORS
+from ..kernels import ERROR_STATE, IGNORE_ERRORS, copied
 from ..watching import watchers
 from .graph import Array, Leaf, Node, Patch, leading_to
 from .modes import mode
@@ -124,7 +124,7 @@ def _add(total: Array, grad: Array, node: Node) -> Array:
 def _for_user(grad: Array) -> Tensor:
     """The gradient as a tensor with memory of its own."""
     if not isinstance(grad, Tensor):
-        return wrap(np.array(grad, order="C"))
+        return wrap(np.asarray(copied(grad, "C")))
     return copy(grad, "C") if grad.is_leaf else owned(grad)
 
 

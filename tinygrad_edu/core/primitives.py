@@ -13,7 +13,7 @@ from .tensor import Tensor, raw, wrap
 
 @op(label="CloneBackward0")
 def copy(x: Array, order: str) -> Array:
-    return x.copy(order)
+    return kernels.copied(x, order)
 
 
 @copy.derivative("x")
@@ -123,7 +123,7 @@ def owned(x: Array) -> Array:
     """A gradient that may be written into: `x` itself if the engine owns it, or else a copy."""
     if isinstance(x, Tensor):
         return snapshot(x)
-    return np.asarray(x, order="C") if x.base is None else x.copy()
+    return np.asarray(x, order="C") if x.base is None else kernels.copied(x, "C")
 
 
 def snapshot(x: Tensor) -> Tensor:

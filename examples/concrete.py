@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from extras import add_plot_options, check_plot_options, progress, show_or_save
-from regression import HIDDEN, Result, diverged, layer_sizes, network, plot, report
+from extras import add_compile_option, add_plot_options, check_plot_options, progress, show_or_save
+from regression import HIDDEN, Result, diverged, layer_sizes, network, plot, report, training_step
 
 import tinygrad_edu as torch
 import tinygrad_edu.nn.functional as F
@@ -44,11 +44,18 @@ def init_randn(model: nn.Module) -> None:
             param.copy_(torch.tensor(np.random.randn(*param.shape)))
 
 
+def inputs_and_targets(rows: np.ndarray) -> tuple[Tensor, Tensor]:
+    return torch.tensor(rows[:, :-1]), torch.tensor(rows[:, -1:])
+
+
 def loss_on(model: nn.Module, rows: np.ndarray) -> Tensor:
-    return F.mse_loss(model(torch.tensor(rows[:, :-1])), torch.tensor(rows[:, -1:]))
+    x, y = inputs_and_targets(rows)
+    return F.mse_loss(model(x), y)
 
 
-def numpy_recipe(width: str, init: str = "randn", epochs: int = 2000) -> Result:
+def numpy_recipe(
+    width: str, init: str = "randn", epochs: int = 2000, compile: bool = False
+) -> Result:
     """Float64 and mini-batches, with NumPy's random numbers."""
     rows, mean, std = load_concrete()
     training, test = rows[:TRAINING_ROWS], rows[TRAINING_ROWS:]
@@ -57,14 +64,12 @@ def numpy_recipe(width: str, init: str = "randn", epochs: int = 2000) -> Result:
     model = network(FEATURES, width).double()
     if init == "randn":
         init_randn(model)
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.001)
+    step = training_step(model, torch.optim.SGD(model.parameters(), lr=0.001), compile)
 
     losses = [loss_on(model, training).item()]
     for _ in progress(epochs, "training", "epoch"):
         for start in range(0, TRAINING_ROWS, 256):
-            optimizer.zero_grad()
-            loss_on(model, training[start : start + 256]).backward()
-            optimizer.step()
+            step(*inputs_and_targets(training[start : start + 256]))
         np.random.shuffle(training)
         with torch.no_grad():
             losses.append(loss_on(model, training).item())
@@ -77,7 +82,7 @@ def numpy_recipe(width: str, init: str = "randn", epochs: int = 2000) -> Result:
         return Result(losses, "epoch", targets, predictions, loss_on(model, test).item())
 
 
-def pytorch_recipe(width: str, steps: int = 3001) -> Result:
+def pytorch_recipe(width: str, steps: int = 3001, compile: bool = False) -> Result:
     """Float32 and the full batch, with the layers' own initialisation."""
     rows, mean, std = load_concrete()
     x = torch.FloatTensor(rows[:TRAINING_ROWS, :-1])
@@ -87,19 +92,18 @@ def pytorch_recipe(width: str, steps: int = 3001) -> Result:
     torch.manual_seed(220214)
     model = network(FEATURES, width)
     optimizer = torch.optim.SGD(model.parameters(), lr=PYTORCH_RATES[width])
+    step = training_step(model, optimizer, compile)
 
-    loss = F.mse_loss(model(x), y)
-    print("  Loss before:", loss)
-    losses = [loss.item()]
+    print("  Loss before:", F.mse_loss(model(x), y))
+    losses = []
     for _ in progress(steps, "training"):
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-        loss = F.mse_loss(model(x), y)
-        losses.append(loss.item())
+        losses.append(step(x, y).item())
         if diverged(losses):
             break
-    print("  Loss after: ", loss)
+    else:
+        loss = F.mse_loss(model(x), y)
+        losses.append(loss.item())
+        print("  Loss after: ", loss)
 
     output = model(x_test)
     # NumPy and matplotlib know nothing of gradients, so leave the graph first.
@@ -109,11 +113,14 @@ def pytorch_recipe(width: str, steps: int = 3001) -> Result:
     )
 
 
-def run_recipe(recipe: str, width: str, init: str, plotted: bool) -> None:
+def run_recipe(recipe: str, width: str, init: str, plotted: bool, compile: bool) -> None:
     name = "NumPy" if recipe == "numpy" else "PyTorch"
     title = f"{name} recipe, {layer_sizes(FEATURES, width)}, {init} initialisation"
     print(title)
-    result = numpy_recipe(width, init) if recipe == "numpy" else pytorch_recipe(width)
+    if recipe == "numpy":
+        result = numpy_recipe(width, init, compile=compile)
+    else:
+        result = pytorch_recipe(width, compile=compile)
     report(result, "MPa")
     if diverged(result.losses) and init == "randn":
         print(
@@ -140,6 +147,7 @@ def parse_args(argv: list[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "--decimal", choices=["point", "comma"], help="FILE's decimal mark, if it is ambiguous"
     )
+    add_compile_option(parser)
     add_plot_options(parser)
     args = parser.parse_args(argv)
     if args.recipe == "pytorch" and args.width not in (None, *PYTORCH_RATES):
@@ -159,14 +167,17 @@ def main(argv: list[str] | None = None) -> None:
 
         try:
             own_data.run(
-                read_table(args.data, args.decimal), args.width or "medium", not args.no_plot
+                read_table(args.data, args.decimal),
+                args.width or "medium",
+                not args.no_plot,
+                args.compile,
             )
         except TableError as error:
             sys.exit(f"{args.data}: {error}")
     else:
         for recipe, width, init in RUNS:
             if args.recipe in (None, recipe) and args.width in (None, width):
-                run_recipe(recipe, width, init, not args.no_plot)
+                run_recipe(recipe, width, init, not args.no_plot, args.compile)
         print("As in the tutorials, the test rows count towards the standardising statistics.")
     if not args.no_plot:
         show_or_save(args.save)

@@ -42,6 +42,10 @@ def run_parts(parts: Parts, args: argparse.Namespace) -> None:
         show_or_save(args.save)
 
 
+def add_compile_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--compile", action="store_true", help="compile each training step")
+
+
 def add_plot_options(parser: argparse.ArgumentParser) -> None:
     options = parser.add_mutually_exclusive_group()
     options.add_argument(

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 from extras import progress
-from regression import Result, layer_sizes, network, plot, report
+from regression import Result, layer_sizes, network, plot, report, training_step
 from table import Table, TableError
 
 import tinygrad_edu as torch
@@ -43,38 +43,36 @@ def standardised_features(training: np.ndarray, test: np.ndarray) -> tuple[Tenso
     return torch.FloatTensor((training - mean) / std), torch.FloatTensor((test - mean) / std)
 
 
-def train(model: nn.Module, x: Tensor, y: Tensor, steps: int) -> list[float]:
+def train(model: nn.Module, x: Tensor, y: Tensor, steps: int, compile: bool) -> list[float]:
     """A fixed number of random batches, so that a long table takes no longer than a short one."""
     optimizer = torch.optim.SGD(model.parameters(), lr=LEARNING_RATE, momentum=0.9)
     # Ever smaller steps let the weights settle instead of jumping from batch to batch.
     scheduler = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, total_iters=steps)
+    step = training_step(model, optimizer, compile, clip=1.0)
     random = np.random.default_rng(0)
     losses = []
     for _ in progress(steps, "training"):
         batch = torch.tensor(random.choice(len(x), min(len(x), BATCH_SIZE), replace=False))
-        loss = F.mse_loss(model(x[batch]), y[batch])
-        losses.append(loss.item())
-        optimizer.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(model.parameters(), 1.0)  # No batch can throw the weights far.
-        optimizer.step()
+        losses.append(step(x[batch], y[batch]).item())
         scheduler.step()
     return [*losses, F.mse_loss(model(x), y).item()]
 
 
-def fit(training: np.ndarray, test: np.ndarray, width: str, steps: int = STEPS) -> Result:
+def fit(
+    training: np.ndarray, test: np.ndarray, width: str, steps: int = STEPS, compile: bool = False
+) -> Result:
     x, x_test = standardised_features(training, test)
     target = training[:, -1:]
     # A constant target has deviation 0, which makes every prediction that constant.
     mean, std = (target.mean(), target.std()) if varies(target) else (target[0, 0], 0.0)
     torch.manual_seed(0)
     model = network(x.shape[1], width)
-    losses = train(model, x, torch.FloatTensor((target - mean) / (std or 1)), steps)
+    losses = train(model, x, torch.FloatTensor((target - mean) / (std or 1)), steps, compile)
     predictions = model(x_test).detach().double() * std + mean
     return Result(losses, "step", torch.tensor(test[:, -1:]), predictions)
 
 
-def run(table: Table, width: str, plotted: bool) -> None:
+def run(table: Table, width: str, plotted: bool, compile: bool = False) -> None:
     training, test = split(table.rows)
     target, varying = table.names[-1], varies(training)
     for note in table.notes:
@@ -84,7 +82,7 @@ def run(table: Table, width: str, plotted: bool) -> None:
     if constant:
         print(f"Constant in the training rows, so nothing to learn from: {', '.join(constant)}")
 
-    result = fit(training, test, width)
+    result = fit(training, test, width, compile=compile)
     title = f"Network {layer_sizes(varying[:-1].sum(), width)}"
     print(title)
     report(result, f"units of {target}")

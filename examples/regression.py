@@ -1,11 +1,14 @@
 """The network that concrete.py trains, and how its results are printed and plotted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 from extras import new_figure
 
+import tinygrad_edu as torch
+import tinygrad_edu.nn.functional as F
 from tinygrad_edu import Tensor, nn
 
 HIDDEN = {"narrow": (8, 8, 8), "medium": (32, 16, 8), "wide": (256, 64, 8)}
@@ -18,6 +21,23 @@ def network(features: int, width: str) -> nn.Sequential:
     for inputs, outputs in pairwise(sizes):
         layers += [nn.Linear(inputs, outputs), nn.ReLU()]
     return nn.Sequential(*layers, nn.Linear(sizes[-1], 1))
+
+
+def training_step(
+    model: nn.Module, optimizer: torch.optim.Optimizer, compile: bool, clip: float | None = None
+) -> Callable[[Tensor, Tensor], Tensor]:
+    """A function that learns from one batch, and returns the loss that it had before."""
+
+    def step(x: Tensor, y: Tensor) -> Tensor:
+        optimizer.zero_grad()
+        loss = F.mse_loss(model(x), y)
+        loss.backward()
+        if clip is not None:  # Then no batch can throw the weights far.
+            nn.utils.clip_grad_norm_(model.parameters(), clip)
+        optimizer.step()
+        return loss
+
+    return torch.compile(step) if compile else step
 
 
 def layer_sizes(features: int, width: str) -> str:

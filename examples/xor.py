@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from extras import add_part_options, new_figure, progress, run_parts
+from extras import add_compile_option, add_part_options, new_figure, progress, run_parts
 
 import tinygrad_edu as torch
 from tinygrad_edu import Tensor, nn
@@ -21,6 +21,7 @@ GATES = {
 ACTIVATIONS = {"tanh": nn.Tanh, "sigmoid": nn.Sigmoid}
 STEPS = {"tanh": 5_000, "sigmoid": 100_000}  # A sigmoid's slope is at most 1/4: it learns slowly.
 RECORD_EVERY = 100
+OPTIONS = argparse.Namespace(compile=False)  # `main` fills these in.
 
 
 @dataclass
@@ -72,13 +73,20 @@ def network(activation: str = "tanh") -> nn.Sequential:
 
 def train(model: nn.Sequential, optimizer: torch.optim.Optimizer, steps: int, label: str) -> Run:
     criterion, targets = nn.BCELoss(), GATES["XOR"]
-    curve = []
-    for step in progress(steps, label):
+
+    def step() -> Tensor:
         loss = criterion(model(INPUTS), targets)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-        if step % RECORD_EVERY == 0:
+        return loss
+
+    if OPTIONS.compile:
+        step = torch.compile(step)
+    curve = []
+    for count in progress(steps, label):
+        loss = step()
+        if count % RECORD_EVERY == 0:
             curve.append(loss.item())
     return Run(model, curve, loss.item())
 
@@ -289,7 +297,10 @@ def plot_boundary(axes: Any, predict: Callable[[Tensor], Tensor], gate: str) -> 
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_part_options(parser, PARTS, default="all; seeds is slow")
-    run_parts(PARTS, parser.parse_args(argv))
+    add_compile_option(parser)
+    args = parser.parse_args(argv)
+    OPTIONS.compile = args.compile
+    run_parts(PARTS, args)
 
 
 if __name__ == "__main__":

@@ -118,6 +118,12 @@ class Builder:
             return self.matmul(self.transpose(x.args[1], dims), self.transpose(x.args[0], dims))
         return self._make("transpose", [x, tuple(dims)], shape, x.dtype)
 
+    def windows(self, x: Value, sizes: Shape) -> Value:
+        """Each window of these sizes on the last dims. Its elements run along new dims."""
+        kept, image = x.shape[: -len(sizes)], x.shape[-len(sizes) :]
+        places = [n - size + 1 for n, size in zip(image, sizes, strict=True)]
+        return self._make("windows", [x, sizes], (*kept, *places, *sizes), x.dtype)
+
     def index(self, x: Value, key: tuple[Any, ...]) -> Value:
         """`x[key]`: a view, unless the key holds arrays."""
         shape = _indexed(x.shape, key)
@@ -158,6 +164,11 @@ class Builder:
     def matmul(self, a: Value, b: Value) -> Value:
         shape = *np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]
         return self._make("matmul", [a, b], shape, a.dtype)
+
+    def contract(self, a: Value, b: Value, dims: Shape) -> Value:
+        """`(a * b).sum(dims)` for operands with equally many dims, without keeping the products."""
+        shape = _reduced(np.broadcast_shapes(a.shape, b.shape), dims, False)
+        return self._make("contract", [a, b, dims], shape, a.dtype)
 
     def concatenate(self, parts: Sequence[Value], dim: int) -> Value:
         if len(parts) == 1:
@@ -210,7 +221,7 @@ def _indexed(shape: Shape, key: tuple[Any, ...]) -> Shape:
             return k
         return as_array(k) if _is_mask(k) else np.broadcast_to(np.intp(0), k.shape)
 
-    return np.shape(np.broadcast_to(False, shape)[tuple(map(stand_in, key))])
+    return tuple(np.shape(np.broadcast_to(False, shape)[tuple(map(stand_in, key))]))
 
 
 def _is_everything(shape: Shape, key: tuple[Any, ...]) -> bool:

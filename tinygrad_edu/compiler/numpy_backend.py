@@ -160,9 +160,9 @@ class NumpyProgram(Writer):
             if (target is value.args[0] if writes else fits) and can_take(target):
                 return target
         for x in same_place if value.ndim else ():
-            if (x.shape, x.dtype) == (value.shape, value.dtype) and self._is_spare(at, x):
-                if x.kind not in VIEWS and can_take(x):
-                    return x
+            alike = (x.shape, x.dtype) == (value.shape, value.dtype) and x.kind not in VIEWS
+            if alike and self._is_spare(at, x) and can_take(x):
+                return x
         return None
 
     def _into(self, value: Value, place: Value, name: str) -> str:

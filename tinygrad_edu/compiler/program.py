@@ -6,7 +6,8 @@ program's `stores` puts a value into one of its inputs. The kinds of value, with
     input                                   constant(array)
     any NumPy ufunc, by name                where(condition, x, y)      cast(x)
     reshape(x)    broadcast(x)              transpose(x, dims)          slice(x, key)
-    sum, max, min (x, dims, keepdims)       matmul(a, b)                concatenate(dim, *parts)
+    windows(x, sizes)                       concatenate(dim, *parts)
+    sum, max, min (x, dims, keepdims)       matmul(a, b)                contract(a, b, dims)
     take(x, *key)                           put, add_at (target, value, *key)
     check(condition)                        call(op, *args)
 """
@@ -22,7 +23,7 @@ from ..core.storage import now
 
 Shape = tuple[int, ...]
 
-VIEWS = ("reshape", "transpose", "broadcast", "slice")
+VIEWS = ("reshape", "transpose", "broadcast", "slice", "windows")
 REDUCTIONS = ("sum", "max", "min")
 
 

@@ -1,5 +1,6 @@
 """Each kind of value, as the NumPy that a person would write."""
 
+import string
 from collections.abc import Callable
 from typing import Any
 
@@ -30,6 +31,13 @@ def spelled(value: Value, text: Callable[[Value], str]) -> str:
         return f"{x}.reshape({', '.join(map(str, value.shape)) or '()'})"
     if kind == "broadcast":
         return f"np.broadcast_to({x}, {value.shape})"
+    if kind == "windows":
+        dims = tuple(range(-len(args[1]), 0))
+        return f"np.lib.stride_tricks.sliding_window_view({x}, {args[1]}, {dims})"
+    if kind == "contract":
+        letters = string.ascii_letters[: args[0].ndim]
+        kept = "".join(letter for d, letter in enumerate(letters) if d not in args[2])
+        return f'np.einsum("{letters},{letters}->{kept}", {x}, {text(args[1])}, optimize=True)'
     if kind == "transpose":
         swaps_last = args[1] == (*range(value.ndim - 2), value.ndim - 1, value.ndim - 2)
         return f"{x}.{'T' if value.ndim == 2 else 'mT' if swaps_last else f'transpose{args[1]}'}"

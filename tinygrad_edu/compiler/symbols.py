@@ -117,6 +117,12 @@ class Symbol(NDArrayOperatorsMixin):
     def broadcast_to(self, shape: Shape) -> "Symbol":
         return self._view(self.builder.broadcast(self.value, tuple(shape)))
 
+    def windows(self, sizes: Shape) -> "Symbol":
+        return self._view(self.builder.windows(self.value, sizes))
+
+    def contract(self, other: Any, dims: Shape) -> "Symbol":
+        return self._new(self.builder.contract(self.value, self.value_of(other), dims))
+
     def _reduce(self, kind: str, axis: Any, dtype: Any = None, keepdims: bool = False) -> "Symbol":
         dims = normalize_axis_tuple(range(self.ndim) if axis is None else axis, self.ndim)
         if dtype is not None or not math.prod(self.shape):

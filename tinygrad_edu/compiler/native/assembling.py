@@ -45,7 +45,9 @@ class NativeProgram(Writer):
     def __init__(self, program: Program, plan: Plan, functions: dict[Any, Any]) -> None:
         super().__init__()
         self._kernels = {key: f"kernel{i}" for i, key in enumerate(functions)}
-        self._machine = machine.MachineCode(self._module(functions, _unimportant(plan)), plan.target)
+        self._machine = machine.MachineCode(
+            self._module(functions, _unimportant(plan)), plan.target
+        )
         self.ir = self._machine.ir
         uses = [plan.buffers_of(step) for step in plan.steps]
         self._arena, self._places = make_arena(uses), plan.places
@@ -72,7 +74,9 @@ class NativeProgram(Writer):
         for (kernel, tile), function in functions.items():
             effort = "noinline optnone " if (kernel, tile) in unimportant else ""
             parts.append(f"\n; {_summary(kernel)}, in tiles of {tile.steps}")
-            parts.append(f"define ptr @{self._kernels[kernel, tile]}(ptr %table) {effort}nounwind {{")
+            parts.append(
+                f"define ptr @{self._kernels[kernel, tile]}(ptr %table) {effort}nounwind {{"
+            )
             parts += [*function.lines, "}"]
         return "\n".join(parts)
 
@@ -104,7 +108,9 @@ class NativeProgram(Writer):
         first = 3 * len(blanks) + 1
         table = [n for which, offset, word in blanks for n in (which, offset, first + word)]
         name = self.source.variable(np.array([*table, 0, *words, 0], np.int64), "table")
-        self.source.lines.append(f"if run_kernels(({name}, {', '.join(arrays)})): raise CheckFailed")
+        self.source.lines.append(
+            f"if run_kernels(({name}, {', '.join(arrays)})): raise CheckFailed"
+        )
 
     def text(self, value: Value) -> str:
         if value not in self.names and value is value.base and value.kind != "constant":

@@ -43,8 +43,11 @@ class Draft:
         return self.term("load", view.dtype, [x.term for x in lookups], len(self.views) - 1)
 
     def _access(self, view: View, axes: Axes, lookups: Sequence[Lookup]) -> None:
-        dims = zip(axes, view.shape, view.strides, strict=True)
-        self._strides.append({axis: s for axis, n, s in dims if axis is not None and n > 1 and s})
+        strides: dict[int, int] = {}
+        for axis, size, stride in zip(axes, view.shape, view.strides, strict=True):
+            if axis is not None and size > 1 and stride and self.sizes[axis] > 1:
+                strides[axis] = strides.get(axis, 0) + stride
+        self._strides.append(strides)
         self.views.append(view)
         self._lookups.append(tuple(lookups))
 
@@ -73,7 +76,7 @@ class Draft:
         axes: Axes | None = None,
         lookups: Sequence[Lookup] = (),
     ) -> View:
-        """Add the kernel to `calls`, after any copies that it needs. `out=None` makes new memory."""
+        """Add the kernel to `calls`, after any copies that it needs. `out` may be left to it."""
         in_place = out is not None and (action == "add" or self.reads(out.buffer))
         loads = len(self.views)
         if out is not None:

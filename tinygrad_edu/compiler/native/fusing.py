@@ -30,7 +30,7 @@ def is_native(value: Value) -> bool:
             return True
         parts = whole_key(key, indexed.ndim)
         return all(k.dtype.kind == "i" if type(k) is Value else k == slice(None) for k in parts)
-    return kind in (*REDUCTIONS, "concatenate", "check")
+    return kind in (*REDUCTIONS, "contract", "concatenate", "check")
 
 
 def _has_whole_strides(value: Value) -> bool:
@@ -38,7 +38,11 @@ def _has_whole_strides(value: Value) -> bool:
 
 
 def is_reduction(value: Value) -> bool:
-    return value.kind in REDUCTIONS or (value.kind == "matmul" and value.args[0].shape[-1] > 1)
+    return value.kind in REDUCTIONS or _is_product(value)
+
+
+def _is_product(value: Value) -> bool:
+    return value.kind == "contract" or (value.kind == "matmul" and value.args[0].shape[-1] > 1)
 
 
 @dataclass
@@ -79,8 +83,8 @@ def _fits(value: Value, user: Value, group: Group, inside_reduction: bool) -> bo
     if not once or group.work > _MOST_WORK:
         return False
     if not is_reduction(value):
-        after_product = group.reduction and group.reduction.kind == "matmul"
+        after_product = group.reduction and _is_product(group.reduction)
         fits = not after_product or group.work + WORK.get(value.kind, 1) <= _MOST_AFTER_A_PRODUCT
-        return fits and (value.is_elementwise or value.kind == "matmul")
+        return fits and (value.is_elementwise or value.kind in ("matmul", "take"))
     free = group.reduction is None and not inside_reduction and group.root.kind != "check"
-    return free and (value.kind != "matmul" or group.work <= _MOST_AFTER_A_PRODUCT)
+    return free and (not _is_product(value) or group.work <= _MOST_AFTER_A_PRODUCT)

@@ -1,7 +1,7 @@
 """A kernel: one nest of loops, which computes a formula for each element of its output.
 
 The formula is a list of terms, and the last is the result. At most one term is a reduction, which
-runs over the last axes. So a matrix product with its bias and ReLU is one kernel, on axes (i, j, k):
+runs over the last axes. So a matrix product with its bias and ReLU is one kernel, over i, j and k:
 
     0: load x[i, k]    1: load w[j, k]    2: dot(0, 1)    3: load b[j]    4: add(2, 3)    ...
 """
@@ -28,6 +28,7 @@ class Lookup(NamedTuple):
     term: int
     size: int
     stride: int
+    checked: bool  # False for an index that is known to be in range.
 
 
 class Access(NamedTuple):

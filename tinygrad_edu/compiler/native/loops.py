@@ -37,7 +37,9 @@ class _Writer:
         self.overlap = "0"  # How many of the lanes the turn before has covered.
         self.known: dict[Any, Any] = {}  # What has been computed in the loops that are open.
         self.function.lines.append("start:")
-        self.pointers = [self.do(f"load ptr, ptr {self._word(i)}") for i in range(len(self.accesses))]
+        self.pointers = [
+            self.do(f"load ptr, ptr {self._word(i)}") for i in range(len(self.accesses))
+        ]
         for i, axes in enumerate(self.axes):
             if not axes and kernel.terms[i].kind not in REDUCTIONS:
                 self.term(i, ())
@@ -272,10 +274,11 @@ class _Writer:
             return None
         width = max(self.term(x.term, place).width for x in access.lookups)
         total = constant(self.function, 0, np.int64, width)
-        for term, size, stride in access.lookups:
+        for term, size, stride, checked in access.lookups:
             index = self._spread(term, place, width).cast(np.int64)
-            index = (index < 0).choose(index + size, index)
-            self._require(index.cast(np.uint64) < size)
+            if checked:
+                index = (index < 0).choose(index + size, index)
+                self._require(index.cast(np.uint64) < size)
             total = total + index * stride
         return total
 

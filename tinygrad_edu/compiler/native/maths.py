@@ -1,4 +1,4 @@
-"""exp, log and tanh on vectors, from arithmetic alone. Each is right to a few units in the last place.
+"""exp, log and tanh on vectors, from arithmetic alone, right to a few units in the last place.
 
 A float is 2**n times a number near 1, and on that short range a few terms of a series suffice.
 """

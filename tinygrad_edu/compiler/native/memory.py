@@ -40,6 +40,10 @@ class View(NamedTuple):
         kept = [0 if n == 1 else s for n, s in zip(self.shape, self.strides, strict=True)]
         return self._replace(shape=shape, strides=(*[0] * (len(shape) - len(kept)), *kept))
 
+    def windows(self, shape: Shape) -> "View":
+        added = len(shape) - len(self.shape)
+        return self._replace(shape=shape, strides=self.strides + self.strides[-added:])
+
     def sliced(self, key: Sequence[Any]) -> "View":
         offset, shape, strides, dims = (
             self.offset,

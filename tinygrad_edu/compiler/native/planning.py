@@ -68,12 +68,14 @@ class Plan:
             return source.transposed(value.args[1])
         if value.kind == "broadcast":
             return source.broadcast(value.shape)
+        if value.kind == "windows":
+            return source.windows(value.shape)
         if value.kind == "slice":
             return source.sliced(value.args[1])
-        if (view := source.reshaped(value.shape)) is None:
-            view = temporary(value.shape, value.dtype)
-            copy(self.steps, source, view.reshaped(source.shape) or view, self.target)
-        return view
+        if (reshaped := source.reshaped(value.shape)) is not None:
+            return reshaped
+        packed = copy(self.steps, source, temporary(source.shape, value.dtype), self.target)
+        return temporary(value.shape, value.dtype)._replace(buffer=packed.buffer)
 
     # Choosing the memory for a result
 
@@ -149,6 +151,11 @@ class Plan:
             k = draft.reduced_axis(a.shape[-1]) if a.shape[-1] > 1 else None
             factors = operand(a, [*batch, i, k]), operand(b, [*batch, k, j])
             term = draft.term("multiply" if k is None else "dot", value.dtype, factors)
+        elif value.kind == "contract":
+            (a, b, dims), kept = value.args, iter(axes)
+            sizes = enumerate(map(max, a.shape, b.shape))
+            inner = [draft.reduced_axis(n) if d in dims else next(kept) for d, n in sizes]
+            term = draft.term("dot", value.dtype, [operand(a, inner), operand(b, inner)])
         elif value.kind in REDUCTIONS:
             x, dims, keepdims = value.args
             kept = iter(axis for d, axis in enumerate(axes) if not (keepdims and d in dims))
@@ -168,12 +175,18 @@ class Plan:
         parts = whole_key(key, len(view.shape))
         at, count = _index_dims(parts)
         index_axes, rest = axes[at : at + count], iter([*axes[:at], *axes[at + count :]])
-        lookups = [
-            Lookup(draft.load(self.place(k), index_axes[count - k.ndim :]), size, stride)
-            for k, size, stride in zip(parts, view.shape, view.strides, strict=True)
-            if type(k) is Value
-        ]
-        return [None if type(k) is Value else next(rest) for k in parts], lookups
+        own: list[int | None] = []
+        lookups = []
+        for k, size, stride in zip(parts, view.shape, view.strides, strict=True):
+            if type(k) is not Value:
+                own.append(next(rest))
+            elif _counts_up(k):  # It is no different from a slice.
+                own.append(index_axes[count - k.ndim + k.shape.index(k.size)])
+            else:
+                own.append(None)
+                term = draft.load(self.place(k), index_axes[count - k.ndim :])
+                lookups.append(Lookup(term, size, stride, checked=not _is_within(k, size)))
+        return own, lookups
 
     def _write(self, value: Value) -> None:
         target, written, *key = value.args
@@ -202,8 +215,10 @@ class Plan:
         target, written, *key = value.args
         if target.base.kind != "constant":
             return None
-        same_dims = written.ndim == value.ndim and not any(type(k) is Value for k in key)
-        return self._in_order_of(written if same_dims else None, value)
+        by_rows = len(key) < value.ndim and any(type(k) is Value for k in key)
+        return self._in_order_of(
+            written if written.ndim == value.ndim and not by_rows else None, value
+        )
 
     def _in_order_of(self, model: Value | None, value: Value) -> View:
         if model is None or model.base.kind == "constant":
@@ -252,6 +267,15 @@ def _is_whole(input: Value) -> bool:
     """Whether each element has a place of its own that strides in elements can reach."""
     dims = zip(input.shape, input.strides, strict=True)
     return bool(input.size) and all(n == 1 or (s and not s % input.dtype.itemsize) for n, s in dims)
+
+
+def _counts_up(index: Value) -> bool:
+    along_one_dim = index.kind == "constant" and index.size in index.shape
+    return along_one_dim and np.array_equal(index.args[0].ravel(), np.arange(index.size))
+
+
+def _is_within(index: Value, size: int) -> bool:
+    return index.kind == "constant" and bool(((index.args[0] >= 0) & (index.args[0] < size)).all())
 
 
 def _index_dims(parts: list[Any]) -> tuple[int, int]:

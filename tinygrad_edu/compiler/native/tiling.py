@@ -17,6 +17,7 @@ WORK |= {"divide": 4, "reciprocal": 4, "sqrt": 6}
 
 _UNROLLED = (1, 2, 3, 4, 5, 6, 8, 10, 12)
 _LATENCY = 4  # Of an addition to an accumulator.
+_PER_INSTRUCTION = 2  # More code takes longer to compile, and to fetch.
 _ONE_BY_ONE = 1.5  # For each element of a vector whose elements are not adjacent in memory.
 
 
@@ -78,8 +79,10 @@ class _Costs:
     def choices(self) -> Iterator[Tile]:
         kernel = self.kernel
         for lane in reversed(range(len(kernel.sizes))):
+            if lane in self.looked_up[-1] and lane < max(self.looked_up[-1]):
+                continue  # The lanes' loop is the innermost, and writes must keep their order.
             most = 1 if lane in self.looked_up[-1] else _floor_to_power_of_two(kernel.sizes[lane])
-            wider = (1, 2, 4) if kernel.reduction is not None else (1,)
+            wider = (1, 2, 4) if kernel.reduction is not None or self.work[0] > 12 else (1,)
             for width in sorted({min(self.lanes * n, most) for n in wider}):
                 for unrolled in self._unrollings(lane, max(width // self.lanes, 1)):
                     steps = {**unrolled, lane: width}
@@ -112,7 +115,7 @@ class _Costs:
             return math.prod(vectors if axis == lane else steps[axis] for axis in axes)
 
         results, accumulators = count(range(kernel.outer)), count(range(len(steps)))
-        loads, extra, copied = [0, 0], 0.0, []
+        loads, extra, copied = [0, 0], 0.0, list[int]()
         for access, axes, inside in self.loads:
             loads[inside] += count(axes)
             elements = repeats[inside] * math.prod(steps[axis] for axis in axes)
@@ -125,11 +128,12 @@ class _Costs:
         if kernel.output is None and lane < kernel.outer:  # What follows will take the same lanes.
             extra += 2 * elements / min(steps[lane], self.lanes)
         inner = max(accumulators * self.work[1] / 2, loads[1] / 2, _LATENCY) + 0.5
-        outer = results * (self.work[0] / 2 + 1) + loads[0] / 2 + 1
+        # A long formula waits on itself, unless a second vector is there to fill the gaps.
+        outer = max(results, 1.6) * self.work[0] / 2 + results + loads[0] / 2 + 1
         if kernel.reduction is not None:
             outer += 6 + inner * repeats[1] / repeats[0]
         size_of_code = results * (self.work[0] + 2) + accumulators * self.work[1] + sum(loads)
-        return repeats[0] * outer + extra + size_of_code, copied
+        return repeats[0] * outer + extra + _PER_INSTRUCTION * size_of_code, copied
 
     def _stride_cost(
         self, which: int, lane: int, axes: frozenset[int], elements: int, copied: list[int]

@@ -3,6 +3,7 @@
 The IR names no processor's own instructions. LLVM fits each vector to the registers that there are.
 """
 
+import operator
 import struct
 from collections.abc import Callable
 from typing import Any
@@ -42,7 +43,10 @@ class Function:
         return name
 
 
-def _arithmetic(on_floats: str, on_integers: str) -> Any:
+_Operator = Callable[["Vector", Any], "Vector"]
+
+
+def _arithmetic(on_floats: str, on_integers: str) -> _Operator:
     def method(self: "Vector", other: Any) -> "Vector":
         name = on_floats if self.dtype.kind == "f" else on_integers
         return self.made(f"{name} {self}, {self.like(other).name}")
@@ -50,7 +54,7 @@ def _arithmetic(on_floats: str, on_integers: str) -> Any:
     return method
 
 
-def _comparison(on_floats: str, on_integers: str) -> Any:
+def _comparison(on_floats: str, on_integers: str) -> _Operator:
     def method(self: "Vector", other: Any) -> "Vector":
         sign = "" if on_integers in ("eq", "ne") else "s" if self.dtype.kind == "i" else "u"
         test = f"fcmp {on_floats}" if self.dtype.kind == "f" else f"icmp {sign}{on_integers}"
@@ -82,17 +86,23 @@ class Vector:
     __sub__ = _arithmetic("fsub", "sub")
     __mul__ = __rmul__ = _arithmetic("fmul", "mul")
     __truediv__ = _arithmetic("fdiv", "")
-    __and__, __or__, __xor__ = (_arithmetic("", name) for name in ("and", "or", "xor"))
-    __lshift__, __rshift__ = _arithmetic("", "shl"), _arithmetic("", "ashr")
-    __lt__, __le__ = _comparison("olt", "lt"), _comparison("ole", "le")
-    __gt__, __ge__ = _comparison("ogt", "gt"), _comparison("oge", "ge")
-    equals, differs = _comparison("oeq", "eq"), _comparison("une", "ne")
+    __and__ = _arithmetic("", "and")
+    __or__ = _arithmetic("", "or")
+    __xor__ = _arithmetic("", "xor")
+    __lshift__ = _arithmetic("", "shl")
+    __rshift__ = _arithmetic("", "ashr")
+    __lt__ = _comparison("olt", "lt")
+    __le__ = _comparison("ole", "le")
+    __gt__ = _comparison("ogt", "gt")
+    __ge__ = _comparison("oge", "ge")
+    equals = _comparison("oeq", "eq")
+    differs = _comparison("une", "ne")
 
     def __neg__(self) -> "Vector":
         return self.made(f"fneg {self}") if self.dtype.kind == "f" else self.like(0) - self
 
     def __invert__(self) -> "Vector":
-        return self ^ ~self.dtype.type(0)
+        return self ^ self.like(~self.dtype.type(0))
 
     def __abs__(self) -> "Vector":
         return self.call("fabs") if self.dtype.kind == "f" else (self < 0).choose(-self, self)
@@ -195,10 +205,8 @@ class Vector:
 
 def constant(function: Function, number: Any, dtype: Any, width: int) -> Vector:
     number = np.dtype(dtype).type(number)
-    if number.dtype.kind == "f":
-        text = f"0x{struct.pack('>d', number).hex()}"  # LLVM writes every float as a double's bits.
-    else:
-        text = str(int(number))
+    # LLVM writes every float as a double's bits.
+    text = f"0x{struct.pack('>d', number).hex()}" if number.dtype.kind == "f" else int(number)
     vector = Vector(function, f"splat ({scalar_type(number.dtype)} {text})", dtype, width)
     vector.number = number
     return vector
@@ -226,7 +234,7 @@ _ON_ANY: dict[str, Callable[..., Vector]] = {
     "equal": Vector.equals,
     "not_equal": Vector.differs,
     "bitwise_and": Vector.__and__,
-    "bitwise_or": Vector.__or__,
+    "bitwise_or": operator.or_,
     "bitwise_xor": Vector.__xor__,
     "invert": Vector.__invert__,
     "logical_and": lambda x, y: _is_true(x) & _is_true(y),

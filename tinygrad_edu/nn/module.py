@@ -1,4 +1,4 @@
-"""`Module`: the base class of every layer and model."""
+"""`Module`: the base class of every layer and model, and how it registers its members."""
 
 from __future__ import annotations
 
@@ -7,17 +7,14 @@ import inspect
 import textwrap
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-from ..core import dtypes
 from ..core.tensor import Tensor
-from ..dtype_info import bfloat16
-from ..ops.conversion import requested_dtype
-from ..ops.memory import keeps_order
 from . import state
 from .hooks import Hookable
 from .parameter import Buffer, Parameter
+from .tree import Tree
 
 _KINDS = ("_parameters", "_buffers", "_modules")
 
@@ -49,13 +46,11 @@ class _Members(dict[str, Any]):
         return dict, (), None, None, iter(self.items())  # The copy's module makes it its own.
 
 
-class Module(Hookable):
+class Module(Hookable, Tree):
     """Assign parameters and other modules to `self` in `__init__`, and define `forward`."""
 
-    training: bool
     _parameters: dict[str, Parameter | None]
     _buffers: dict[str, Tensor | None]
-    _modules: dict[str, Module | None]
     _unsaved_buffers: set[str]
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
@@ -137,6 +132,7 @@ class Module(Hookable):
         self._register(registry, kind, name, value)
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Add a parameter under `name`, as assigning it would. None keeps the place for one."""
         self._register_new("_parameters", Parameter, name, param)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
@@ -145,149 +141,10 @@ class Module(Hookable):
         (self._unsaved_buffers.discard if persistent else self._unsaved_buffers.add)(name)
 
     def add_module(self, name: str, module: Module | None) -> None:
+        """Add a child under `name`, as assigning it would."""
         self._register_new("_modules", Module, name, module)
 
     register_module = add_module
-
-    # Walking the tree. Whatever is shared between modules appears once.
-
-    def named_children(self) -> Iterator[tuple[str, Module]]:
-        return _distinct((name, m) for name, m in self._modules.items() if m is not None)
-
-    def named_modules(
-        self, memo: set[Module] | None = None, prefix: str = "", remove_duplicate: bool = True
-    ) -> Iterator[tuple[str, Module]]:
-        seen = set(map(id, memo or ()))
-
-        def walk(path: str, module: Module | None) -> Iterator[tuple[str, Module]]:
-            if module is not None and not (remove_duplicate and id(module) in seen):
-                seen.add(id(module))
-                yield path, module
-                for name, child in list(module._modules.items()):
-                    yield from walk(state.joined(path, name), child)
-
-        return walk(prefix, self)
-
-    def _named(self, registry: str, prefix: str, recurse: bool, once: bool) -> Iterator[Any]:
-        modules = self.named_modules(prefix=prefix, remove_duplicate=once)
-        members = (
-            (state.joined(path, name), member)
-            for path, module in (modules if recurse else [(prefix, self)])
-            for name, member in list(vars(module)[registry].items())
-            if member is not None
-        )
-        return _distinct(members) if once else members
-
-    def named_parameters(
-        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
-    ) -> Iterator[tuple[str, Parameter]]:
-        return self._named("_parameters", prefix, recurse, remove_duplicate)
-
-    def named_buffers(
-        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
-    ) -> Iterator[tuple[str, Tensor]]:
-        return self._named("_buffers", prefix, recurse, remove_duplicate)
-
-    def children(self) -> Iterator[Module]:
-        return (module for _, module in self.named_children())
-
-    def modules(self) -> Iterator[Module]:
-        return (module for _, module in self.named_modules())
-
-    def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
-        for _, parameter in self.named_parameters(recurse=recurse):
-            yield parameter
-
-    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
-        return (buffer for _, buffer in self.named_buffers(recurse=recurse))
-
-    def get_submodule(self, target: str) -> Any:
-        """The module at a dotted path, such as "encoder.0"."""
-        return self._at(target, dict(self.named_modules(remove_duplicate=False)))
-
-    def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
-        """Put `module` at a dotted path. With `strict`, there must be one there already."""
-        parent, _, name = target.rpartition(".")
-        self.get_submodule(target if strict else parent)
-        self.get_submodule(parent).add_module(name, module)
-
-    def get_parameter(self, target: str) -> Any:
-        return self._at(target, dict(self.named_parameters(remove_duplicate=False)))
-
-    def get_buffer(self, target: str) -> Any:
-        return self._at(target, dict(self.named_buffers(remove_duplicate=False)))
-
-    def _at(self, path: str, members: dict[str, Any]) -> Any:
-        if path not in members:
-            raise AttributeError(f"{self._get_name()} has no {path!r}, only {list(members)}.")
-        return members[path]
-
-    def apply(self, fn: Callable[[Module], object]) -> Self:
-        """Call `fn` on every module, children first. Useful for initialisation."""
-        for child in self.children():
-            child.apply(fn)
-        fn(self)
-        return self
-
-    # Changing the whole tree
-
-    def train(self, mode: bool = True) -> Self:
-        """Tell layers such as Dropout whether this is training or evaluation."""
-        if not isinstance(mode, bool):
-            raise ValueError("train() only switches the mode, to True or False. It does not train.")
-        self.training = mode
-        for child in self.children():
-            child.train(mode)
-        return self
-
-    def eval(self) -> Self:
-        return self.train(False)
-
-    def requires_grad_(self, requires_grad: bool = True) -> Self:
-        for parameter in self.parameters():
-            parameter.requires_grad = requires_grad
-        return self
-
-    def zero_grad(self, set_to_none: bool = True) -> None:
-        for parameter in self.parameters():
-            parameter._clear_grad(set_to_none)
-
-    def to(
-        self, *args: Any, non_blocking: bool = False, memory_format: Any = None, **named: Any
-    ) -> Self:
-        """Convert the floating-point parameters and buffers. Optimizers stay attached."""
-        keeps_order("Module.to", memory_format)
-        dtype = requested_dtype(*args, **named)
-        if dtype is not None and not dtype.is_floating_point:
-            raise TypeError(f"Module.to: parameters must stay floating-point; got {dtype}.")
-        for tensor in (*self.parameters(), *self.buffers()) if dtype else ():
-            if tensor.dtype.is_floating_point:
-                tensor.data = tensor.data.to(dtype)
-        return self
-
-    def half(self) -> Self:
-        return self.to(dtypes.float16)
-
-    def float(self) -> Self:
-        return self.to(dtypes.float32)
-
-    def double(self) -> Self:
-        return self.to(dtypes.float64)
-
-    def bfloat16(self) -> Self:
-        return self.to(bfloat16)
-
-    def type(self, dst_type: Any) -> Self:
-        return self.to(Tensor().type(dst_type).dtype)
-
-    def share_memory(self) -> Self:
-        raise NotImplementedError("tinygrad_edu trains in one process, so it cannot share memory.")
-
-    def cpu(self) -> Self:
-        return self
-
-    def cuda(self, device: Any = None) -> Self:
-        return self.to("cuda")
 
     # Saving and showing
 
@@ -343,11 +200,3 @@ def _is_call_with_data(cls: type[Module], args: tuple[Any, ...]) -> bool:
     if list(inspect.signature(cls.__init__).parameters)[1:2] in (["weight"], ["values"]):
         return len(args) > 1 and isinstance(args[1], Tensor)
     return bool(args[0].is_floating_point() and (args[0].ndim or args[0].requires_grad))
-
-
-def _distinct(members: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
-    seen = set()
-    for name, member in members:
-        if id(member) not in seen:
-            seen.add(id(member))
-            yield name, member

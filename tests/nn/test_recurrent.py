@@ -5,6 +5,7 @@ from support import assert_agrees, check
 import tinygrad_edu as T
 from tinygrad_edu import nn
 from tinygrad_edu.autograd import gradgradcheck
+from tinygrad_edu.core.op import observers
 from tinygrad_edu.nn.utils import rnn
 
 LAYERS = [
@@ -130,3 +131,25 @@ def test_packed_sequences_print_as_in_pytorch(torch):
 def test_mistakes_are_explained(mistake, advice):
     with pytest.raises((RuntimeError, ValueError), match=advice):
         mistake(T.zeros(3, 4, 2))
+
+
+@pytest.mark.parametrize(("name", "options"), [*LAYERS, ("GRUCell", {}), ("LSTMCell", {})])
+def test_a_layer_that_is_observed_shows_its_steps_and_gives_the_same(name, options):
+    def run():
+        T.manual_seed(0)
+        layer = getattr(nn, name)(3, 4, dtype=T.float64, **options)
+        x = T.randn(4, 6, 3, dtype=T.float64, requires_grad=True)
+        packed = rnn.pack_padded_sequence(x, [6, 3, 3, 1], batch_first=True)
+        result = layer(x[0], layer(x[1])) if "Cell" in name else layer(packed)
+        return tensors_in(outcome(T, result, [x, *layer.parameters()])[1:])
+
+    expected, seen = run(), set()
+    observers.append(lambda op, args, result: seen.add(op.name))
+    try:
+        found = run()
+    finally:
+        observers.pop()
+    assert seen & {"tanh", "relu"}
+    assert not seen & {"through_time", "one_step"}
+    for a, b in zip(found, expected, strict=True):
+        check(a, b.detach(), rtol=1e-10, atol=1e-10)

@@ -1,15 +1,17 @@
-"""One step of a recurrent network: the equations, and the modules that take a single step."""
+"""The modules that take one step of a recurrent network. The equations are in `ops/cells.py`."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from ..core import dtypes
+from ..core.op import labelled
+from ..core.promotion import matching
 from ..core.tensor import Tensor
-from ..ops import empty, relu, sigmoid, tanh
+from ..ops import empty
 from ..ops.arguments import require_tensors
-from ..ops.lstm import lstm_gates, lstm_memory, lstm_output
+from ..ops.cells import CELLS
 from ..ops.products import linear
+from ..ops.recurrence import run_step
 from . import init
 from .module import Module
 from .parameter import Parameter
@@ -18,41 +20,13 @@ __all__ = ["GRUCell", "LSTMCell", "RNNCell", "RNNCellBase"]
 
 State = tuple[Tensor, ...]  # (h,), or an LSTM's (h, c).
 
-# A step gets the input and h, each already through its linear layer, and gives the next state.
-Step = Callable[[Tensor, Tensor, State], State]
-
-
-def _tanh_step(from_input: Tensor, from_hidden: Tensor, state: State) -> State:
-    return (tanh(from_input + from_hidden),)
-
-
-def _relu_step(from_input: Tensor, from_hidden: Tensor, state: State) -> State:
-    return (relu(from_input + from_hidden),)
-
-
-def _lstm_step(from_input: Tensor, from_hidden: Tensor, state: State) -> State:
-    gates = lstm_gates(from_input + from_hidden)
-    c = lstm_memory(gates, state[1])
-    return lstm_output(gates, c), c
-
-
-def _gru_step(from_input: Tensor, from_hidden: Tensor, state: State) -> State:
-    reset_x, keep_x, new_x = from_input.chunk(3, 1)
-    reset_h, keep_h, new_h = from_hidden.chunk(3, 1)
-    candidate = tanh(new_x + sigmoid(reset_x + reset_h) * new_h)
-    return ((state[0] - candidate) * sigmoid(keep_x + keep_h) + candidate,)
-
-
-# Each kind's step, and how many blocks of `hidden_size` rows its weights have.
-KINDS: dict[str, tuple[Step, int]] = {
-    "RNN_TANH": (_tanh_step, 1),
-    "RNN_RELU": (_relu_step, 1),
-    "LSTM": (_lstm_step, 4),
-    "GRU": (_gru_step, 3),
-}
+# What PyTorch calls the node of each part of a cell's state.
+_LABELS = {"RNN_TANH": ["TanhBackward0"], "RNN_RELU": ["ReluBackward0"], "GRU": ["AddBackward0"]}
+_LABELS["LSTM"] = ["MulBackward0", "AddBackward0"]
 
 
 def plain_kind(nonlinearity: str, error: type[Exception]) -> str:
+    """The name in `CELLS` of a plain RNN with this nonlinearity."""
     if nonlinearity not in ("tanh", "relu"):
         raise error(f"nonlinearity must be 'tanh' or 'relu', not {nonlinearity!r}.")
     return f"RNN_{nonlinearity.upper()}"
@@ -65,12 +39,13 @@ class Recurrent(Module):
     hidden_size: int
 
     def reset_parameters(self) -> None:
+        """Draw new starting values for the parameters."""
         bound = 1 / math.sqrt(self.hidden_size) if self.hidden_size else 0.0
         for parameter in self.parameters():
             init.uniform_(parameter, -bound, bound)
 
     def _check_features(self, input: Tensor) -> None:
-        if input.shape[-1] != self.input_size:
+        if input._array.shape[-1] != self.input_size:
             raise RuntimeError(
                 f"{type(self).__name__}: input_size is {self.input_size}, but the input's last dim "
                 f"has size {input.shape[-1]}. That dim holds the features of one step: for one "
@@ -82,19 +57,20 @@ class Recurrent(Module):
     ) -> State:
         """The caller's state, checked against `shapes`, or else zeros."""
         if hx is None:
-            return tuple(input.new_zeros(shape) for shape in shapes)
+            return tuple([input.new_zeros(shape) for shape in shapes])
         name, state = type(self).__name__, tuple(hx) if isinstance(hx, (tuple, list)) else (hx,)
         if len(state) != len(shapes):
             wanted = "a pair. Pass (h, c)" if len(shapes) == 2 else "one tensor, unlike an LSTM's"
             raise RuntimeError(f"{name}: the state is {wanted}.")
         require_tensors(name, *state)
         for part, shape in zip(state, shapes, strict=True):
-            if part.shape != shape:
+            if part._array.shape != shape:
                 raise RuntimeError(
                     f"{name}: for this input the state must have shape {shape}, which is "
                     f"{meaning}, but it has {tuple(part.shape)}. The last batch of an epoch may be "
                     "smaller than the others. To start from zeros, leave the state out."
                 )
+        matching(name, [input, *state])
         return state
 
     def _sizes_and(self, **defaults: object) -> str:
@@ -138,13 +114,14 @@ class RNNCellBase(Recurrent):
                 f"{tuple(input.shape)}. Loop over the steps, or use nn.RNN, nn.LSTM or nn.GRU."
             )
         self._check_features(input)
-        shapes = [(*input.shape[:-1], self.hidden_size)] * (2 if kind == "LSTM" else 1)
+        shapes = [(*input._array.shape[:-1], self.hidden_size)] * (2 if kind == "LSTM" else 1)
         state = self._first_state(hx, input, shapes, "([batch,] hidden_size)")
         if input.ndim == 1:
             state = self._step(kind, input.unsqueeze(0), [x.unsqueeze(0) for x in state])
             return tuple(x.squeeze(0) for x in state)
         from_input = linear(input, self.weight_ih, self.bias_ih)
-        return KINDS[kind][0](from_input, linear(state[0], self.weight_hh, self.bias_hh), state)
+        from_hidden = linear(state[0], self.weight_hh, self.bias_hh)
+        return tuple(map(labelled, run_step(kind, from_input, from_hidden, state), _LABELS[kind]))
 
     def extra_repr(self) -> str:
         return self._sizes_and(bias=True, nonlinearity="tanh")
@@ -180,7 +157,7 @@ class _GatedCell(RNNCellBase):
         device: Any = None,
         dtype: dtypes.dtype | None = None,
     ) -> None:
-        super().__init__(input_size, hidden_size, bias, KINDS[self._kind][1], device, dtype)
+        super().__init__(input_size, hidden_size, bias, CELLS[self._kind].blocks, device, dtype)
 
 
 class LSTMCell(_GatedCell):

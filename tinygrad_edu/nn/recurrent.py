@@ -10,10 +10,12 @@ from typing import Any
 from ..core import dtypes
 from ..core.op import labelled
 from ..core.tensor import Tensor
-from ..ops import cat, empty, stack
+from ..ops import cat, empty, stack, tensor
 from ..ops.arguments import require_tensors
+from ..ops.cells import CELLS
 from ..ops.products import linear
-from .cells import KINDS, Recurrent, State, plain_kind
+from ..ops.recurrence import run_layer
+from .cells import Recurrent, State, plain_kind
 from .functional import dropout
 from .parameter import Parameter
 from .utils.rnn import PackedSequence
@@ -58,8 +60,8 @@ class RNNBase(Recurrent):
 
     def _check_options(self) -> None:
         name = type(self).__name__
-        if self.mode not in KINDS:
-            raise ValueError(f"{name}: mode must be one of {list(KINDS)}, not {self.mode!r}.")
+        if self.mode not in CELLS:
+            raise ValueError(f"{name}: mode must be one of {list(CELLS)}, not {self.mode!r}.")
         for option in "input_size", "hidden_size", "num_layers":
             if getattr(self, option) <= 0:
                 raise ValueError(f"{name}: {option} must be above 0, not {getattr(self, option)}.")
@@ -75,7 +77,7 @@ class RNNBase(Recurrent):
             )
 
     def _shapes(self, layer: int) -> dict[str, tuple[int, ...]]:
-        rows, width = KINDS[self.mode][1] * self.hidden_size, self.proj_size or self.hidden_size
+        rows, width = CELLS[self.mode].blocks * self.hidden_size, self.proj_size or self.hidden_size
         inputs = width * len(self._directions) if layer else self.input_size
         shapes: dict[str, tuple[int, ...]] = dict(weight_ih=(rows, inputs), weight_hh=(rows, width))
         if self.bias:
@@ -113,7 +115,9 @@ class RNNBase(Recurrent):
         self._check_input(input.data, (2,), RuntimeError)
         state = _reordered(self._start(hx, input.data, counts[0]), input.sorted_indices)
         data, state = self._through_layers(input.data, counts, state)
-        return input._replace(data=data), _reordered(state, input.unsorted_indices)
+        return input._replace(data=labelled(data, "CatBackward0")), _reordered(
+            state, input.unsorted_indices
+        )
 
     def _on_padded(self, input: Tensor, hx: Any) -> tuple[Tensor, State]:
         self._check_input(input, (2, 3), ValueError)
@@ -187,19 +191,19 @@ class RNNBase(Recurrent):
         names = "weight_ih", "bias_ih", "weight_hh", "bias_hh", "weight_hr"
         found: list[Any] = [getattr(self, f"{x}_l{layer}{direction}", None) for x in names]
         weight_ih, bias_ih, weight_hh, bias_hh, weight_hr = found
-        step, order = KINDS[self.mode][0], -1 if direction else 1
         # The input's share does not depend on the state, so one product serves all the steps.
-        from_inputs = linear(data, weight_ih, bias_ih).split(counts)
-        outputs, idle = [], tuple(x[:0] for x in state)
-        for from_input, count in zip(from_inputs[::order], counts[::order], strict=True):
-            if count != len(state[0]):  # A sequence begins or ends. The others' states wait.
-                whole = _joined(state, idle)
-                state, idle = tuple(x[:count] for x in whole), tuple(x[count:] for x in whole)
-            state = step(from_input, linear(state[0], weight_hh, bias_hh), state)
-            if weight_hr is not None:
-                state = linear(state[0], weight_hr), state[1]
-            outputs.append(state[0])
-        return cat(outputs[::order]), _joined(state, idle)
+        from_inputs = linear(data, weight_ih, bias_ih)
+        bias = weight_hh.new_zeros(len(weight_hh)) if bias_hh is None else bias_hh
+        if weight_hr is not None:
+            # Run on h before it is narrowed. The first h is narrow already, so it joins the input.
+            rows = tensor(_first_rows(counts, bool(direction)), dtype=dtypes.int64)
+            from_inputs = from_inputs.index_add(0, rows, linear(state[0], weight_hh))
+            weight_hh, state = weight_hh @ weight_hr, (state[1].new_zeros(state[1].shape), state[1])
+        inputs = from_inputs, weight_hh, bias, *state
+        output, last = run_layer(self.mode, inputs, tuple(counts), bool(direction))
+        if weight_hr is None:
+            return output, tuple(last)
+        return linear(output, weight_hr), (linear(last[0], weight_hr), last[1])
 
     def extra_repr(self) -> str:
         return self._sizes_and(
@@ -207,8 +211,13 @@ class RNNBase(Recurrent):
         )
 
 
-def _joined(active: State, idle: State) -> State:
-    return tuple(cat(pair) for pair in zip(active, idle, strict=True)) if len(idle[0]) else active
+def _first_rows(counts: list[int], reverse: bool) -> list[int]:
+    """The row of packed data at which each sequence begins."""
+    rows, start = list(range(counts[0])), 0
+    for count in counts if reverse else ():
+        rows[:count] = range(start, start + count)
+        start += count
+    return rows
 
 
 def _reordered(state: State, order: Tensor | None) -> State:

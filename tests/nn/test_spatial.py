@@ -12,7 +12,7 @@ from support import check, const, leaf
 import tinygrad_edu as T
 from tinygrad_edu import nn
 from tinygrad_edu.nn import functional as F
-from tinygrad_edu.ops import columns, pooling
+from tinygrad_edu.ops import columns, convolution, pooling
 
 
 def test_batchnorm_normalises_with_biased_variance_but_tracks_the_unbiased_one():
@@ -63,13 +63,17 @@ def test_avg_pool_ceil_mode_does_not_count_the_overhang():
 
 @pytest.mark.parametrize("batch", [1, 3, 70])
 @pytest.mark.parametrize("at_once", [1, 10, 40, 500])
-def test_convolving_in_pieces_is_unfolding_and_multiplying(batch, at_once, monkeypatch):
+@pytest.mark.parametrize(("stride", "width", "outputs"), [((2, 1), 4, 3), (1, 12, 3), (1, 12, 2)])
+def test_convolving_in_pieces_is_unfolding_and_multiplying(
+    batch, at_once, stride, width, outputs, monkeypatch
+):
+    monkeypatch.setattr(convolution, "pieces", columns.pieces.__wrapped__)  # Without the cache.
     monkeypatch.setattr(columns, "_PIECE", 1)
     monkeypatch.setattr(columns, "_LEAST_COLUMNS", at_once)
     T.manual_seed(0)
-    shapes = (batch, 2, 9, 4), (3, 2, 3, 2)
+    shapes = (batch, 2, 9, width), (outputs, 2, 3, 2)
     x, w = inputs = [T.randn(shape, dtype=T.float64, requires_grad=True) for shape in shapes]
-    options = dict(stride=(2, 1), padding=(2, 0), dilation=(1, 2))
+    options = dict(stride=stride, padding=(2, 0), dilation=(1, 2))
     y = F.conv2d(x, w, **options)
     plain = (w.flatten(1) @ F.unfold(x, (3, 2), **options)).view(y.shape)
     grad = T.randn_like(y)
@@ -83,6 +87,18 @@ def test_max_pooling_in_pieces_sends_the_gradient_to_the_first_of_equals(monkeyp
     x = leaf(np.ones((3, 3, 2, 4)))
     F.max_pool2d(x, 2).sum().backward()
     check(x.grad, np.broadcast_to([[1, 0, 1, 0], [0, 0, 0, 0]], x.shape))
+
+
+@pytest.mark.parametrize(
+    "layer", [lambda: nn.MaxPool2d(3, 2, 1), lambda: nn.GroupNorm(2, 4), lambda: nn.LayerNorm(17)]
+)
+def test_a_large_batch_gives_what_its_samples_do_alone(layer):
+    T.manual_seed(0)
+    layer, x = layer().double(), T.randn(20, 4, 5, 17, dtype=T.float64, requires_grad=True)
+    together, alone = layer(x), T.cat([layer(sample) for sample in x.split(1)])
+    grad = T.randn_like(together)
+    check(together, alone.detach(), rtol=1e-10, atol=1e-10)
+    check(*[T.autograd.grad(y, x, grad)[0] for y in (together, alone)], rtol=1e-10, atol=1e-10)
 
 
 def test_a_value_unpooled_twice_to_one_place_has_its_gradient_counted_once():

@@ -55,6 +55,7 @@ def _(draw, name):
 
 ACTIVATIONS = {
     "hardtanh": lambda x: F.hardtanh(x, -1.0, 0.5),
+    "leaky_relu": lambda x: F.leaky_relu(x, 0.2),
     "elu": lambda x: F.celu(x, 0.7),
     "softplus": lambda x: F.softplus(x, 1.5),
     "gelu_gate": F.gelu,

@@ -75,14 +75,14 @@ def _(draw, name):
     return (lambda x: F.interpolate(x, size, mode=mode)), [values(draw, (1, 1, 3, 2))]
 
 
-@case("centre", "mean_square", "rescale", "rescale_and_shift", "dot_to")
+@case("centre", "inverse_spread", "rescale", "rescale_and_shift", "dot_to")
 def _(draw, name):
     shape = draw(full_shapes | st.sampled_from([(8, 2, 2), (2, 16)]))
     size = tuple(draw(st.sampled_from([1, n])) for n in shape)
     x = values(draw, shape)
     if name == "dot_to":
-        return (lambda a, b: normalization._dot_to(a, b, size)), [x, values(draw, shape)]
+        return (lambda a, b: normalization.dot_to(a, b, size)), [x, values(draw, shape)]
     op = getattr(normalization, name)
     if name.startswith("rescale"):
         return op, [x, *[values(draw, size) for _ in range(op.operands - 1)]]
-    return (lambda x: op(x, size)), [x]
+    return (lambda x: op(x, size) if name == "centre" else op(x, size, 0.1)), [x]

@@ -92,6 +92,7 @@ _PLAIN: dict[Any, Any] = {
     **CONVERSIONS,
     kernels.affine: lambda x, weight, bias: x @ weight.T + bias,
     kernels.broadcast_to: np.broadcast_to,
+    kernels.copied: lambda x, order: x.copy(order),
     kernels.inner: lambda a, b: (a * b).sum(),
     kernels.layout: lambda x: "C",
     kernels.masked: _masked,
@@ -206,8 +207,9 @@ _TUNED: dict[Any, Any] = {
     losses._nll_spread.forward: _nll_spread,
     losses.binary_cross_entropy.forward: _binary_cross_entropy,
     losses.nll_loss.forward: _nll_loss,
-    normalization._dot_to.forward: lambda a, b, size: _sum_to(a * b, size),
-    normalization._stretched: lambda values, x: values,
+    normalization.dot_to.forward: lambda a, b, size: _sum_to(a * b, size),
+    normalization._add_to: lambda x, values: x + values,
+    normalization._combine: lambda ufunc, x, values: ufunc(x, values),
     normalization._sum_to: _sum_to,
     probabilities._shifted_scores: lambda compute, x, dims: compute(
         x - x.max(dims, keepdims=True), dims

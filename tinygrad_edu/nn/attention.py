@@ -23,6 +23,7 @@ __all__ = ["MultiheadAttention"]
 SDPBackend = enum.Enum(
     "SDPBackend", "MATH FLASH_ATTENTION EFFICIENT_ATTENTION CUDNN_ATTENTION", start=0
 )
+SDPBackend.__doc__ = "The names of PyTorch's ways to compute attention, for `sdpa_kernel`."
 
 
 def sdpa_kernel(backends: Any, set_priority: bool = False) -> contextlib.nullcontext[None]:
@@ -145,7 +146,7 @@ class MultiheadAttention(Module):
 
     def _split_heads(self, x: Tensor) -> Tensor:
         """To shape (batch, heads, positions, head_dim)."""
-        heads = x.view(*x.shape[:-1], self.num_heads, self.head_dim)
+        heads = x.view(*x._array.shape[:-1], self.num_heads, self.head_dim)
         if x.ndim == 2:
             return heads.transpose(0, 1).unsqueeze(0)
         return heads.transpose(1, 2) if self.batch_first else heads.permute(1, 2, 0, 3)
@@ -177,7 +178,7 @@ class MultiheadAttention(Module):
 
     def _check_inputs(self, query: Tensor, key: Tensor, value: Tensor) -> None:
         require_tensors("MultiheadAttention", query, key, value)
-        q, k, v = (tuple(x.shape) for x in (query, key, value))
+        q, k, v = query._array.shape, key._array.shape, value._array.shape
         batch, features = 0 if self.batch_first else 1, (self.embed_dim, self.kdim, self.vdim)
         error: type[Exception] = AssertionError
         if not (len(q) == len(k) == len(v) and len(q) in (2, 3)):

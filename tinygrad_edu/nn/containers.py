@@ -54,6 +54,7 @@ class _Listed(Module):
         self.extend(modules)
 
     def append(self, module: Module) -> Self:
+        """Add one member at the end."""
         if not isinstance(module, Module):
             hint = " Unpack it: *layers." if isinstance(module, (list, tuple)) else ""
             hint = f" Call it: {module.__name__}()." if isinstance(module, type) else hint
@@ -65,6 +66,7 @@ class _Listed(Module):
         return self
 
     def extend(self, modules: Iterable[Module]) -> Self:
+        """Add several members at the end."""
         for module in list(modules):
             self.append(module)
         return self
@@ -72,12 +74,14 @@ class _Listed(Module):
     __iadd__ = extend
 
     def insert(self, index: int, module: Module) -> Self:
+        """Add a member before `index`, and renumber those after it."""
         *modules, last = self.append(module)
         modules.insert(index, last)
         self._renumber(modules)
         return self
 
     def pop(self, key: int) -> Any:
+        """Remove a member and return it."""
         module = self[key]
         del self[key]
         return module
@@ -157,18 +161,23 @@ class _Keyed(Module):
         return len(vars(self)[self._kind])
 
     def keys(self) -> Any:
+        """The members' names, in order."""
         return vars(self)[self._kind].keys()
 
     def values(self) -> Any:
+        """The members, in order."""
         return vars(self)[self._kind].values()
 
     def items(self) -> Any:
+        """Each name with its member, in order."""
         return vars(self)[self._kind].items()
 
     def pop(self, key: str) -> Any:
+        """Remove a member and return it."""
         return vars(self)[self._kind].pop(key)
 
     def clear(self) -> None:
+        """Remove every member."""
         for key in list(self):
             del self[key]
 
@@ -223,10 +232,12 @@ class ParameterList(Module):
         self.register_parameter(list(self._parameters)[index], _as_parameter(tensor))
 
     def append(self, value: Tensor) -> Self:
+        """Add one value at the end. A tensor becomes a parameter."""
         self.register_parameter(str(len(self)), _as_parameter(value))
         return self
 
     def extend(self, values: Iterable[Tensor]) -> Self:
+        """Add several values at the end."""
         for value in list(values):
             self.append(value)
         return self

@@ -89,6 +89,7 @@ class _ConvNd(Module):
                 raise ValueError(*error.args) from None
 
     def reset_parameters(self) -> None:
+        """Draw new starting values for the parameters."""
         # As in `Linear`: the more inputs a filter sums, the smaller each weight.
         inputs = math.prod(self.weight.shape[1:])
         bound = 1 / math.sqrt(inputs) if inputs else 0.0

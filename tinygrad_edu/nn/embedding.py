@@ -60,6 +60,7 @@ class _Table(Module):
         return layer
 
     def reset_parameters(self) -> None:
+        """Draw new normal rows, with zeros at `padding_idx`."""
         init.normal_(self.weight)
         if self.padding_idx is not None:
             init.zeros_(self.weight.detach()[self.padding_idx])

@@ -225,6 +225,7 @@ def _old_name(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         warnings.warn(f"init.{name[:-1]} is deprecated. Use init.{name}.", FutureWarning, 2)
         return function(*args, **options)
 
+    deprecated.__doc__ = f"The old name of `{function.__name__}`."
     return deprecated
 
 

@@ -29,6 +29,7 @@ class _LazyConv(convolution._ConvNd):
         super().__init__(0, out_channels, *args, **options)
 
     def reset_parameters(self) -> None:
+        """Draw new starting values, once the shape is known."""
         _postpone_parameters(self)
 
     def forward(self, input: Tensor, *args: Any, **options: Any) -> Any:
@@ -52,6 +53,7 @@ class _LazyNorm(normalization._ChannelNorm):
         super().__init__(0, eps, momentum, affine, track_running_stats, *args, **options)
 
     def reset_parameters(self) -> None:
+        """Return to the starting values, once the shape is known."""
         _postpone_parameters(self)
 
     def forward(self, input: Tensor) -> Any:

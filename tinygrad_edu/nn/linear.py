@@ -48,6 +48,7 @@ class Linear(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw new starting values for the parameters."""
         _randomise(self.weight, self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -73,6 +74,7 @@ class LazyLinear(Linear):
             self.register_parameter(name, UninitializedParameter(device=device, dtype=dtype))
 
     def reset_parameters(self) -> None:
+        """Draw new starting values, once the shape is known."""
         if self.in_features:
             super().reset_parameters()
 
@@ -113,6 +115,7 @@ class Bilinear(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw new starting values for the parameters."""
         _randomise(self.weight, self.bias)
 
     def forward(self, input1: Tensor, input2: Tensor) -> Tensor:

@@ -37,6 +37,7 @@ class _Norm(Module):
             self.register_parameter(name, Parameter(empty(shape, **options)) if present else None)
 
     def reset_parameters(self) -> None:
+        """Set the weight to ones and the bias to zeros."""
         if self.weight is not None:
             init.ones_(self.weight)
         if getattr(self, "bias", None) is not None:
@@ -174,12 +175,14 @@ class _ChannelNorm(_Norm):
         self.reset_parameters()
 
     def reset_running_stats(self) -> None:
+        """Forget the running averages."""
         if self.track_running_stats:
             self.running_mean.zero_()
             self.running_var.fill_(1)
             self.num_batches_tracked.zero_()
 
     def reset_parameters(self) -> None:
+        """Forget the running averages, and set the weight to ones and the bias to zeros."""
         self.reset_running_stats()
         super().reset_parameters()
 

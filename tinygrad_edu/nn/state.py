@@ -26,6 +26,7 @@ class Keys(NamedTuple):
 
 
 def joined(path: str, name: str) -> str:
+    """The dotted path of a member."""
     return f"{path}.{name}" if path else name
 
 

@@ -33,6 +33,17 @@ def _(grad: Array, x: Array, kept: Any) -> Array:
     return only_where(grad * x, ~kept)
 
 
+@op(promote=floating)
+def leaky_relu(x: Array, slope: float) -> Array:
+    """`leaky(x, slope, x > 0)`, for a slope above 0 and up to 1."""
+    return np.maximum(x, x * slope)
+
+
+@leaky_relu.derivative("x")
+def _(grad: Array, x: Array, slope: float) -> Array:
+    return leaky(grad, slope, x > 0)
+
+
 @op(promote=common)
 def hardtanh(x: Array, low: float, high: float) -> Array:
     """`clamp`, except that an element exactly on a limit gets no gradient."""
@@ -47,7 +58,8 @@ def _(grad: Array, out: Array, low: float, high: float) -> Array:
 @op(promote=floating)
 def elu(x: Array, alpha: float, rate: float) -> Array:
     """`x` above zero, and `alpha * (exp(rate * x) - 1)` below."""
-    return kernels.positive_part(x) + alpha * np.expm1(rate * np.minimum(x, 0))
+    below = x.clip(-math.inf, 0.0)  # NumPy's `minimum` is slow against a number.
+    return kernels.positive_part(x) + alpha * np.expm1(rate * below)
 
 
 @elu.derivative("x")
@@ -93,4 +105,4 @@ def _(grad: Array, x: Array, out: Array) -> Array:
 def _slope_or_one(slope: Array, kept: Array, dtype: np.dtype[Any]) -> Array:
     """`np.where(kept, 1, slope)`, which is ten times slower when `kept` has no pattern."""
     ones = kept.astype(dtype)
-    return (1 - ones) * slope + ones
+    return (kernels.ONE[dtype] - ones) * slope + ones

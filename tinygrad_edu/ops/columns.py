@@ -1,12 +1,16 @@
 """Copying an image's windows into columns and back, quickly. There is no calculus here.
 
-NumPy is quick only along long runs of memory, and a row of a small image is short. So the samples
-can go last, where they make one run. The arrays here have shape (channels, outer, *image, inner):
-either `outer` or `inner` counts the samples, and the other is 1.
+NumPy is quick only along long runs of memory, and a row of a small image is short. There are two
+ways to a longer run. The window can slide on past the end of each row and into the next, which
+makes a few spare results. Or the samples can go last.
+
+The arrays here have shape (channels, outer, *image, inner): either `outer` or `inner` counts the
+samples, and the other is 1.
 """
 
+import functools
+import itertools
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +20,9 @@ from .windows import Shape, Windows, kernel_shape, steps_shape
 
 _PIECE = 1 << 18  # Elements unfolded at a time: few enough to stay in the cache.
 _LEAST_COLUMNS = 512  # With fewer at a time, BLAS spends too long rearranging the weights.
-_RUN = 64  # Samples enough to hide what NumPy spends on starting a run.
+_MOST_COLUMNS = 6000  # With more, it is slow at a product of few rows.
+_RUN = 64  # Elements enough to hide what NumPy spends on starting a run.
+_MOST_SPARE = 1.3  # How many windows may be worked out for each one that is wanted.
 
 
 class Band(NamedTuple):
@@ -24,7 +30,7 @@ class Band(NamedTuple):
 
     rows: slice
     top: int  # The row of the padded image at which they start.
-    windows: Windows
+    windows: Windows  # With the spare ones.
 
 
 class Piece(NamedTuple):
@@ -33,6 +39,8 @@ class Piece(NamedTuple):
     samples: slice
     samples_last: bool
     bands: list[Band]
+    windows: Windows
+    room: Shape  # The size of the padded image.
 
     def of(self, batch: Array) -> Array:
         """A view of these samples, with shape (channels, outer, *image, inner)."""
@@ -41,60 +49,95 @@ class Piece(NamedTuple):
             return part.transpose(*range(1, part.ndim), 0)[:, None]
         return part.swapaxes(0, 1)[..., None]
 
+    def blank(self, x: Array) -> tuple[Array, Array]:
+        """Zeros with room for these samples and their padding, and a view without the padding."""
+        inside = [slice(s.padding, s.padding + s.size) for s in self.windows]
+        return _around(self.of(x), self.room, inside)
 
-def pieces(shape: Shape, outputs: int, windows: Windows) -> Iterator[Piece]:
+    def blank_results(self, y: Array) -> tuple[Array, Array]:
+        """Room for every window's result, and a view without the spare ones, which are zeros."""
+        spare = self.bands[0].windows[1:]
+        if spare == self.windows[1:]:
+            results = np.empty(self.of(y).shape, y.dtype)
+            return results, results
+        steps = (self.windows[0].steps, *steps_shape(spare))
+        return _around(self.of(y), steps, [slice(s.steps) for s in self.windows])
+
+    def padded(self, x: Array) -> Array:
+        """A copy of these samples, with zeros wherever a window goes beyond them."""
+        canvas, inside = self.blank(x)
+        inside[...] = self.of(x)
+        return canvas
+
+    def padded_results(self, y: Array) -> Array:
+        """A copy of these samples' results, with zeros for the spare windows."""
+        canvas, inside = self.blank_results(y)
+        inside[...] = self.of(y)
+        return canvas
+
+
+def _around(images: Array, sizes: Shape, inside: list[slice]) -> tuple[Array, Array]:
+    canvas = np.zeros((*images.shape[:2], *sizes, images.shape[-1]), images.dtype)
+    return canvas, canvas[:, :, *inside]
+
+
+def _room(windows: Windows) -> Shape:
+    return tuple(max(slide.reach, slide.padding + slide.size) for slide in windows)
+
+
+def _slides_on(windows: Windows) -> bool:
+    """Whether one step from the end of a padded row is the start of the next row of windows."""
+    return len(windows) > 1 and all(slide.stride == 1 for slide in windows)
+
+
+def whole(windows: Windows) -> Piece:
+    """All the samples and all the windows at once."""
+    return Piece(slice(None), False, [Band(slice(None), 0, windows)], windows, _room(windows))
+
+
+@functools.lru_cache(maxsize=64)
+def pieces(shape: Shape, outputs: int, windows: Windows) -> list[Piece]:
     """Share out the work of convolving images of `shape`, so that few columns exist at once."""
-    (batch, channels, *_), (first, *rest) = shape, windows
+    (batch, channels, *_), (first, *rest), room = shape, windows, _room(windows)
     height = max(channels * math.prod(kernel_shape(windows)), 1)
-    columns, per_row = max(_PIECE // height, _LEAST_COLUMNS), math.prod(steps_shape(tuple(rest)))
-    samples = max(columns // (per_row * first.steps), 1)
+    columns = min(max(_PIECE // height, _LEAST_COLUMNS), _MOST_COLUMNS)
+    per_row = math.prod(steps_shape(tuple(rest)))
     # Moving the samples is a slow copy, which pays only if the columns outweigh the result.
-    run = min(batch, _RUN, 4 * columns // per_row)
-    samples_last = run > windows[-1].steps and height >= 2 * outputs
-    if samples_last:
-        samples = max(samples, run)
+    run = min(batch, _RUN, 4 * columns // per_row) if height >= 2 * outputs else 0
+    samples_last, widest = run > windows[-1].steps, math.prod(room[1:])
+    spare_is_cheap = height >= 4 * outputs and widest <= _MOST_SPARE * per_row
+    if spare_is_cheap and not samples_last and _slides_on(windows):
+        rest = [slide._replace(steps=size) for slide, size in zip(rest, room[1:], strict=True)]
+        per_row, room = widest, (room[0] + 1, *room[1:])  # The last row runs on too.
+    samples = max(columns // (per_row * first.steps), run if samples_last else 1)
     rows = max(columns // (per_row * samples), 1)  # All of them, if there are several `outer`.
     bands = []
     for row in range(0, first.steps, rows):
         slide = first._replace(steps=min(rows, first.steps - row))
         bands.append(Band(slice(row, row + rows), row * first.stride, (slide, *rest)))
-    for start in range(0, batch, samples):
-        yield Piece(slice(start, start + samples), samples_last, bands)
-
-
-def blank(images: Array, windows: Windows) -> Array:
-    """Zeros, with room for the images and their padding."""
-    sizes = [max(slide.reach, slide.padding + slide.size) for slide in windows]
-    return np.zeros((*images.shape[:2], *sizes, images.shape[-1]), images.dtype)
-
-
-def interior(canvas: Array, windows: Windows) -> Array:
-    """A view of padded images that leaves out the padding."""
-    return canvas[:, :, *[slice(s.padding, s.padding + s.size) for s in windows]]
-
-
-def padded(images: Array, windows: Windows) -> Array:
-    """A copy of the images, with zeros wherever a window goes beyond them."""
-    canvas = blank(images, windows)
-    interior(canvas, windows)[...] = images
-    return canvas
+    starts = range(0, batch, samples)
+    return [Piece(slice(i, i + samples), samples_last, bands, windows, room) for i in starts]
 
 
 def window_view(canvas: Array, band: Band) -> Array:
     """A view of the band's windows, with shape (channels, *kernel, outer, *steps, inner)."""
-    channel, outer, *image, inner = canvas.strides
-    within = [stride * slide.dilation for stride, slide in zip(image, band.windows, strict=True)]
-    between = [stride * slide.stride for stride, slide in zip(image, band.windows, strict=True)]
-    kernel, steps = kernel_shape(band.windows), steps_shape(band.windows)
-    shape = (len(canvas), *kernel, canvas.shape[1], *steps, canvas.shape[-1])
-    strides = (channel, *within, outer, *between, inner)
-    return np.ndarray(shape, canvas.dtype, canvas, band.top * image[0], strides)
+    shape, strides = _window_layout(canvas.shape, canvas.strides, band.windows)
+    return np.ndarray(shape, canvas.dtype, canvas, band.top * canvas.strides[2], strides)
+
+
+@functools.lru_cache(maxsize=256)
+def _window_layout(shape: Shape, strides: Shape, windows: Windows) -> tuple[Shape, Shape]:
+    channel, outer, *image, inner = strides
+    within = [stride * slide.dilation for stride, slide in zip(image, windows, strict=True)]
+    between = [stride * slide.stride for stride, slide in zip(image, windows, strict=True)]
+    sizes = (shape[0], *kernel_shape(windows), shape[1], *steps_shape(windows), shape[-1])
+    return sizes, (channel, *within, outer, *between, inner)
 
 
 def add_columns(canvas: Array, band: Band, columns: Array) -> None:
     """`window_view(canvas, band) += columns`, in steps because the windows overlap."""
     view = window_view(canvas, band)
     columns = columns.reshape(view.shape)
-    for element in np.ndindex(kernel_shape(band.windows)):
+    for element in itertools.product(*map(range, kernel_shape(band.windows))):
         target = view[:, *element]
         target += columns[:, *element]

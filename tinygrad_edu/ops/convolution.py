@@ -14,8 +14,8 @@ from ..core.graph import Array
 from ..core.op import op
 from ..core.primitives import sum_to
 from ..core.promotion import common, matching
-from .columns import Band, Piece, add_columns, blank, interior, padded, pieces, window_view
-from .windows import Windows, image_shape, kernel_shape, steps_shape
+from .columns import add_columns, pieces, whole, window_view
+from .windows import Windows, image_shape, kernel_shape, reversed_windows, steps_shape
 
 
 @op(promote=matching, label="ConvolutionBackward0")
@@ -24,46 +24,58 @@ def convolve(x: Array, weight: Array, bias: Any, windows: Windows, groups: int) 
     y = np.empty((len(x), len(weight), *steps_shape(windows)), x.dtype)
     filters = _matrices(weight, groups)
     for piece in pieces(x.shape, len(weight), windows):
-        canvas, result = padded(piece.of(x), windows), np.empty(piece.of(y).shape, x.dtype)
+        canvas, (result, wanted) = piece.padded(x), piece.blank_results(y)
         for band in piece.bands:
             columns = window_view(canvas, band).reshape(groups, filters.shape[2], -1)
             target = result[:, :, band.rows].reshape(*filters.shape[:2], -1, copy=False)
             np.matmul(filters, columns, out=target)
-        piece.of(y)[...] = _with_bias(result, bias)
+        _add_bias(result, bias)
+        piece.of(y)[...] = wanted
     return y
 
 
 @op(promote=matching, label="ConvolutionBackward0")
 def convolve_transposed(y: Array, weight: Array, bias: Any, windows: Windows, groups: int) -> Array:
     """`x = fold(weight.T @ y) + bias`, where the bias may be None."""
+    # Gathering is quicker than adding up overlaps, unless it has many more channels to unfold.
+    if len(weight) <= weight.shape[1] * groups and (backwards := reversed_windows(windows)):
+        return convolve.forward(y, _flipped(weight, groups), bias, backwards, groups)
     x = np.empty((len(y), weight.shape[1] * groups, *image_shape(windows)), y.dtype)
     filters = _matrices(weight, groups).mT
     product = np.multiply if filters.shape[2] == 1 else np.matmul  # The same, but far quicker.
     for piece in pieces(x.shape, len(weight), windows):
-        canvas, part = blank(piece.of(x), windows), piece.of(y).copy()
+        (canvas, inside), part = piece.blank(x), piece.padded_results(y)
         for band in piece.bands:
             add_columns(canvas, band, product(filters, _matrices(part[:, :, band.rows], groups)))
-        piece.of(x)[...] = interior(_with_bias(canvas, bias), windows)
+        _add_bias(canvas, bias)
+        piece.of(x)[...] = inside
     return x
 
 
 @op(promote=matching, label="ConvolutionBackwardBackward0")
 def _correlate(x: Array, y: Array, windows: Windows, groups: int) -> Array:
     """`weight = y @ unfold(x).T`, summed over the batch."""
-    weight = np.zeros((y.shape[1], x.shape[1] // groups, *kernel_shape(windows)), x.dtype)
-    filters = _matrices(weight, groups)
-    for piece in pieces(x.shape, len(weight), windows):
-        canvas, part = padded(piece.of(x), windows), piece.of(y).copy()
+    shape = (y.shape[1], x.shape[1] // groups, *kernel_shape(windows))
+    # BLAS is quicker at making the weight's transpose.
+    total = np.zeros((groups, math.prod(shape[1:]), shape[0] // groups), x.dtype)
+    for piece in pieces(x.shape, shape[0], windows):
+        canvas, part = piece.padded(x), piece.padded_results(y)
         for band in piece.bands:
-            columns = window_view(canvas, band).reshape(groups, filters.shape[2], -1)
-            filters += _matrices(part[:, :, band.rows], groups) @ columns.mT
-    return weight
+            columns = window_view(canvas, band).reshape(*total.shape[:2], -1)
+            total += columns @ _matrices(part[:, :, band.rows], groups).mT
+    return np.ascontiguousarray(total.mT).reshape(shape)
 
 
-def _with_bias(channels: Array, bias: Array) -> Array:
+def _add_bias(channels: Array, bias: Array) -> None:
     if bias is not None:
         channels += bias.reshape(-1, *[1] * (channels.ndim - 1))
-    return channels
+
+
+def _flipped(weight: Array, groups: int) -> Array:
+    """Each filter back to front, with its inputs and outputs exchanged."""
+    outputs, inputs, *kernel = weight.shape
+    filters = weight.reshape(groups, outputs // groups, inputs, -1)[..., ::-1]
+    return filters.swapaxes(1, 2).copy().reshape(groups * inputs, outputs // groups, *kernel)
 
 
 def _matrices(array: Array, groups: int) -> Array:
@@ -113,8 +125,8 @@ def _(grad: Array, x: Array, windows: Windows, groups: int) -> Array:
 def unfold_image(x: Array, windows: Windows) -> Array:
     """Each window as a column: the shape is (batch, channels * kernel elements, windows)."""
     height, width = x.shape[1] * math.prod(kernel_shape(windows)), math.prod(steps_shape(windows))
-    piece, band = _all_at_once(windows)
-    columns = window_view(padded(piece.of(x), windows), band).reshape(height, len(x), width)
+    piece = whole(windows)
+    columns = window_view(piece.padded(x), piece.bands[0]).reshape(height, len(x), width)
     return columns.swapaxes(0, 1).copy()
 
 
@@ -123,16 +135,11 @@ def fold_image(columns: Array, windows: Windows) -> Array:
     """The image in which each column has been added to its window."""
     channels = columns.shape[1] // math.prod(kernel_shape(windows))
     x = np.empty((len(columns), channels, *image_shape(windows)), columns.dtype)
-    piece, band = _all_at_once(windows)
-    canvas = blank(piece.of(x), windows)
-    add_columns(canvas, band, columns.swapaxes(0, 1))
-    piece.of(x)[...] = interior(canvas, windows)
+    piece = whole(windows)
+    canvas, inside = piece.blank(x)
+    add_columns(canvas, piece.bands[0], columns.swapaxes(0, 1))
+    piece.of(x)[...] = inside
     return x
-
-
-def _all_at_once(windows: Windows) -> tuple[Piece, Band]:
-    band = Band(slice(None), 0, windows)
-    return Piece(slice(None), False, [band]), band
 
 
 @unfold_image.derivative("x")

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.graph import Array
 from ..core.op import op
 from ..core.promotion import floating, matching
-from ..kernels import ONE, bounds, inner
+from ..kernels import ONE, bounds, inner, positive_part
 from .activations import hardtanh
 from .compare import maximum
 from .elementwise import log, sigmoid
@@ -131,7 +131,7 @@ def _(p: Array, target: Array, reduction: str) -> RuntimeError:
 @op(promote=floating)
 def binary_cross_entropy_with_logits(x: Array, target: Array, reduction: str) -> Array:
     # The same as binary_cross_entropy(sigmoid(x)), arranged so that exp never overflows.
-    return _reduce(np.maximum(x, 0.0) - x * target + np.log1p(np.exp(-np.abs(x))), reduction)
+    return _reduce(positive_part(x) - x * target + np.log1p(np.exp(-np.abs(x))), reduction)
 
 
 @binary_cross_entropy_with_logits.derivative("x")

@@ -4,6 +4,7 @@ Each would be a short composition. As ops they make fewer passes over the data, 
 `size` is the shape of the statistics: the input's shape, with 1 for each dim that is averaged over.
 """
 
+import functools
 import math
 
 import numpy as np
@@ -15,7 +16,10 @@ from ..core.promotion import common
 
 Shape = tuple[int, ...]
 
+_MANY = 4096  # Elements. With fewer, rearranging takes longer than it saves.
 
+
+@functools.lru_cache(maxsize=256)
 def _count(shape: Shape, size: Shape) -> int:
     """How many elements share one statistic."""
     return math.prod(shape) // max(math.prod(size), 1)
@@ -24,7 +28,7 @@ def _count(shape: Shape, size: Shape) -> int:
 @op(promote=common)
 def centre(x: Array, size: Shape) -> Array:
     """`x` minus its mean."""
-    return np.subtract(x, _stretched(_sum_to(x, size) / _count(x.shape, size), x), order="C")
+    return _combine(np.subtract, x, _sum_to(x, size) / _count(x.shape, size))
 
 
 @centre.derivative("x")
@@ -33,28 +37,26 @@ def _(grad: Array, size: Shape) -> Array:
 
 
 @op(promote=common)
-def mean_square(x: Array, size: Shape) -> Array:
-    """The mean of `x * x`, which is the variance if `x` is centred."""
-    return _dot_to.forward(x, x, size) / _count(x.shape, size)
+def inverse_spread(x: Array, size: Shape, eps: float) -> Array:
+    """`1 / sqrt(mean(x * x) + eps)`. That mean is the variance if `x` is centred."""
+    return np.reciprocal(np.sqrt(dot_to.forward(x, x, size) / _count(x.shape, size) + eps))
 
 
-@mean_square.derivative("x")
-def _(grad: Array, x: Array, size: Shape) -> Array:
-    return rescale(x, grad * 2 / _count(x.shape, size))
+@inverse_spread.derivative("x")
+def _(grad: Array, x: Array, out: Array, size: Shape) -> Array:
+    return rescale(x, grad * out * out * out / -_count(x.shape, size))
 
 
 @op(promote=common, label="MulBackward0")
 def rescale(x: Array, scale: Array) -> Array:
     """`x * scale`, where `scale` broadcasts to the shape of `x`."""
-    return np.multiply(x, _stretched(scale, x), order="C")
+    return _combine(np.multiply, x, scale)
 
 
 @op(promote=common, label="AddBackward0")
 def rescale_and_shift(x: Array, scale: Array, shift: Array) -> Array:
     """`x * scale + shift`."""
-    out = rescale.forward(x, scale)
-    out += _stretched(shift, x)
-    return out
+    return _add_to(_combine(np.multiply, x, scale), shift)
 
 
 @rescale.derivative("x")
@@ -66,7 +68,7 @@ def _(grad: Array, scale: Array) -> Array:
 @rescale.derivative("scale")
 @rescale_and_shift.derivative("scale")
 def _(grad: Array, x: Array, scale: Array) -> Array:
-    return _dot_to(grad, x, scale.shape)
+    return dot_to(grad, x, scale.shape)
 
 
 @rescale_and_shift.derivative("shift")
@@ -75,25 +77,34 @@ def _(grad: Array) -> Array:
 
 
 @op(promote=common)
-def _dot_to(a: Array, b: Array, size: Shape) -> Array:
+def dot_to(a: Array, b: Array, size: Shape) -> Array:
     """`sum_to(a * b, size)`, with no room needed for the products."""
-    padded = (1,) * (a.ndim - len(size)) + tuple(size)
-    kept = max([d + 1 for d, n in enumerate(padded) if n != 1], default=0)
-    run = math.prod(a.shape[kept:])
-    if run < 16:
+    rows, kept = _rows_to_sum(a.shape, size)
+    if rows[-1] < 16:
         return _sum_to(a * b, size)
-    rows = (*a.shape[:kept], run)
-    return _sum_to(np.vecdot(a.reshape(rows), b.reshape(rows)), padded[:kept]).reshape(size)
+    totals = np.vecdot(a.reshape(rows), b.reshape(rows))
+    return (totals if totals.shape == kept else kernels.sum_to(totals, kept)).reshape(size)
 
 
-@_dot_to.derivative("a")
+@dot_to.derivative("a")
 def _(grad: Array, b: Array) -> Array:
     return rescale(b, grad)
 
 
-@_dot_to.derivative("b")
+@dot_to.derivative("b")
 def _(grad: Array, a: Array) -> Array:
     return rescale(a, grad)
+
+
+# Quicker ways to do what NumPy is slow at along short rows
+
+
+@functools.lru_cache(maxsize=256)
+def _rows_to_sum(shape: Shape, size: Shape) -> tuple[Shape, Shape]:
+    """`shape` with the last dims that are summed over made one, and `size` without them."""
+    padded = (1,) * (len(shape) - len(size)) + tuple(size)
+    kept = max([d + 1 for d, n in enumerate(padded) if n != 1], default=0)
+    return (*shape[:kept], math.prod(shape[kept:])), padded[:kept]
 
 
 def _is_per_channel(size: Shape, x: Array) -> bool:
@@ -108,7 +119,27 @@ def _sum_to(x: Array, size: Shape) -> Array:
 
 
 def _stretched(values: Array, x: Array) -> Array:
-    """`values`, written out for one whole sample if that gives NumPy longer rows to work along."""
-    if _is_per_channel(values.shape, x):
-        return np.broadcast_to(values, (1, *x.shape[1:])).copy()
-    return values
+    """`values`, written out for one whole sample if they are the same for every sample."""
+    if len(x) < 8 or x.ndim < 3 or (values.ndim == x.ndim and len(values) > 1):
+        return values
+    sample = np.empty(x.shape[1:], values.dtype)
+    sample[...] = values
+    return sample
+
+
+def _combine(ufunc: np.ufunc, x: Array, values: Array) -> Array:
+    """`ufunc(x, values)`, where `values` broadcast to the shape of `x`."""
+    if x.size < _MANY:
+        return ufunc(x, values, order="C")
+    rows, kept = _rows_to_sum(x.shape, values.shape)
+    if kept != rows[:-1] or rows[-1] < 16:
+        return ufunc(x, _stretched(values, x), order="C")
+    out = np.empty(x.shape, x.dtype)  # There is one value for each row.
+    out[...] = values
+    return ufunc(x, out, out)
+
+
+def _add_to(x: Array, values: Array) -> Array:
+    """`x + values`, which may overwrite `x`."""
+    x += values if x.size < _MANY else _stretched(values, x)
+    return x

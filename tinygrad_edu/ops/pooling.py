@@ -15,6 +15,7 @@ from ..core.op import op
 from .windows import Shape
 
 _PIECE = 1 << 17  # Elements copied out at a time: few enough to stay in the cache.
+_MANY_PLANES = 32
 
 
 def window_table(positions: Sequence[Array], image: Shape) -> Array:
@@ -107,8 +108,13 @@ def _window_contents(x: Array, table: Array) -> Iterator[tuple[slice, Array]]:
     for share in _shares(len(planes), table.size):
         if _windows_are_large(table.shape):
             yield share, planes[share].take(table.T, 1, mode="wrap").mT
-        else:
-            yield share, planes[share].take(table, 1, mode="wrap")
+        elif len(part := planes[share]) < _MANY_PLANES:
+            yield share, part.take(table, 1, mode="wrap")
+        else:  # Then comparing two elements of every window is one long run, not one per plane.
+            seen = np.empty((len(table), len(part), table.shape[1]), x.dtype)
+            for element, positions in zip(seen, table, strict=True):
+                part.take(positions, 1, out=element, mode="wrap")
+            yield share, seen.swapaxes(0, 1)
 
 
 def _windows_are_large(shape: Shape) -> bool:

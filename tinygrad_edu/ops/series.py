@@ -18,6 +18,7 @@ _ERF_SERIES = [2**n / math.prod(range(1, 2 * n + 2, 2)) for n in range(32)]
 # erf(x) = tanh(x * this polynomial in x²), to 1 part in 10⁷. It is a minimax fit on [0, 4].
 _ERF_FIT = [1.128379274, 0.1027690548, -1.918270139e-4, -6.197895277e-4]
 _ERF_FIT += [8.763986229e-5, -5.66902863e-6, 1.418938329e-7]
+_ERF_TERMS = [np.array(c, np.float32) for c in _ERF_FIT]  # NumPy takes these sooner than floats.
 _BLOCK = 32768  # Elements that stay in the cache for all the passes of a polynomial.
 _LARGE = 12  # From here on, the series in 1 / x are exact to 16 digits.
 _BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730, 14: 7 / 6}
@@ -33,7 +34,7 @@ def _in_float64(function: Callable[..., Array]) -> Callable[..., Array]:
     return on_any
 
 
-def _polynomial(coefficients: Sequence[float], x: Array) -> Array:
+def _polynomial(coefficients: Sequence[Any], x: Array) -> Array:
     """`sum(c * x**n for n, c in enumerate(coefficients))`"""
     total = x * coefficients[-1]
     for c in coefficients[-2:0:-1]:
@@ -72,11 +73,14 @@ def erf(x: Array) -> Array:
     """`math.erf` of each element."""
     if x.dtype == np.float64:
         return _exact_erf(x)
-    flat, result = x.ravel(), np.empty(x.size, x.dtype)
+    result = np.empty(x.shape, x.dtype)
+    flat, target = x.ravel(), result.ravel()
     for start in range(0, x.size, _BLOCK):
         part = flat[start : start + _BLOCK]
-        np.tanh(part * _polynomial(_ERF_FIT, part * part), out=result[start : start + _BLOCK])
-    return result.reshape(x.shape)
+        total = _polynomial(_ERF_TERMS, part * part)
+        total *= part
+        np.tanh(total, out=target[start : start + _BLOCK])
+    return result
 
 
 def _inverse(value: Array, complement: Array, steps: int) -> Array:

@@ -42,6 +42,8 @@ Windows = tuple[Slide, ...]
 
 def per_dim(name: str, option: str, value: Any, dims: int, least: int | None = None) -> Shape:
     """An option such as `stride`, as one number for each dim of the image."""
+    if type(value) is int and value >= (least or 0):
+        return (value,) * dims
     values = integers(f"{name}'s {option}", [value])
     if len(values) not in (1, dims):
         raise RuntimeError(f"{name}: {option} must be one number or {dims}, but it is {value}.")
@@ -79,6 +81,16 @@ def place_windows(
             )
         slides.append(Slide(size, k, s, d, left, steps))
     return tuple(slides)
+
+
+@functools.lru_cache(maxsize=256)
+def reversed_windows(windows: Windows) -> Windows | None:
+    """For each element of the image, the results that it went into, if those form a window."""
+    slides = tuple(
+        s._replace(size=s.steps, steps=s.size, padding=(s.kernel - 1) * s.dilation - s.padding)
+        for s in windows
+    )
+    return slides if all(s.stride == 1 and s.padding >= 0 for s in slides) else None
 
 
 def image_shape(windows: Windows) -> Shape:

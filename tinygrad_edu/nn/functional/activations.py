@@ -54,6 +54,7 @@ _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
 def require_floats(name: str, x: Tensor) -> None:
+    """Raise unless `x` is a floating-point tensor."""
     if not isinstance(x, Tensor) or x._array.dtype.kind != "f":
         require_tensors(name, x)
         raise NotImplementedError(f"{name}: needs floats, but got {x.dtype}. Use .float().")
@@ -63,13 +64,11 @@ def _activate(
     name: str, formula: Callable[[Tensor], Tensor], x: Tensor, inplace: bool, label: str
 ) -> Tensor:
     """`formula(x)`, as if it were one op."""
-    if name in ("hardtanh", "threshold"):  # These only choose, so integers will do.
-        require_tensors(name, x)
-    else:
+    if not (isinstance(x, Tensor) and name in ("hardtanh", "threshold")):  # These only choose.
         require_floats(name, x)
     if inplace:
         return update(name, lambda x: _activate(name, formula, x, False, label), x)
-    return labelled(formula(x.float()).half() if x.dtype is dtypes.float16 else formula(x), label)
+    return labelled(formula(x.float()).half() if x._array.dtype.char == "e" else formula(x), label)
 
 
 # Straight lines with corners
@@ -83,7 +82,13 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """Multiply each negative element by `negative_slope`, so that it still gets a gradient."""
     label = f"LeakyReluBackward{bool(inplace):d}"
-    return _activate("leaky_relu", lambda x: leaky(x, negative_slope, x > 0), input, inplace, label)
+
+    def formula(x: Tensor) -> Tensor:
+        if 0 < negative_slope <= 1:
+            return activations.leaky_relu.apply(x, float(negative_slope))
+        return leaky(x, negative_slope, x > 0)
+
+    return _activate("leaky_relu", formula, input, inplace, label)
 
 
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
@@ -141,7 +146,7 @@ def hardtanh(
         raise ValueError(f"hardtanh: min_val ({min_val}) must not be above max_val ({max_val}).")
 
     def formula(x: Tensor) -> Tensor:
-        return activations.hardtanh(x, float(min_val), float(max_val))
+        return activations.hardtanh.apply(x, float(min_val), float(max_val))
 
     return _activate("hardtanh", formula, input, inplace, "HardtanhBackward0")
 
@@ -152,7 +157,7 @@ def relu6(input: Tensor, inplace: bool = False) -> Tensor:
 
 
 def _ramp(x: Tensor) -> Tensor:
-    return (activations.hardtanh(x, -3.0, 3.0) + 3) / 6
+    return (activations.hardtanh.apply(x, -3.0, 3.0) + 3) / 6
 
 
 def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
@@ -191,7 +196,9 @@ def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """`x` above zero, and `alpha * (exp(x) - 1)` below."""
     label = f"EluBackward{bool(inplace):d}"
-    return _activate("elu", lambda x: activations.elu(x, float(alpha), 1.0), input, inplace, label)
+    return _activate(
+        "elu", lambda x: activations.elu.apply(x, float(alpha), 1.0), input, inplace, label
+    )
 
 
 def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
@@ -200,7 +207,7 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
         raise RuntimeError("celu: alpha must not be zero, as the input is divided by it.")
 
     def formula(x: Tensor) -> Tensor:
-        return activations.elu(x, float(alpha), 1 / float(alpha))
+        return activations.elu.apply(x, float(alpha), 1 / float(alpha))
 
     return _activate("celu", formula, input, inplace, f"CeluBackward{bool(inplace):d}")
 
@@ -209,7 +216,7 @@ def selu(input: Tensor, inplace: bool = False) -> Tensor:
     """`elu`, scaled so that deep networks keep their activations normalised."""
 
     def formula(x: Tensor) -> Tensor:
-        return _SELU_SCALE * activations.elu(x, _SELU_ALPHA, 1.0)
+        return _SELU_SCALE * activations.elu.apply(x, _SELU_ALPHA, 1.0)
 
     return _activate("selu", formula, input, inplace, f"EluBackward{bool(inplace):d}")
 
@@ -224,13 +231,13 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """`x * sigmoid(x)`, also called swish."""
-    return _activate("silu", lambda x: x * sigmoid(x), input, inplace, "SiluBackward0")
+    return _activate("silu", lambda x: x * sigmoid.apply(x), input, inplace, "SiluBackward0")
 
 
 def mish(input: Tensor, inplace: bool = False) -> Tensor:
     """`x * tanh(softplus(x))`"""
     return _activate(
-        "mish", lambda x: x * tanh(activations.softplus(x)), input, inplace, "MishBackward0"
+        "mish", lambda x: x * tanh(activations.softplus.apply(x)), input, inplace, "MishBackward0"
     )
 
 
@@ -239,9 +246,9 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
 
     def formula(x: Tensor) -> Tensor:
         if beta == 1 and threshold >= 20 and x.dtype is dtypes.float32:
-            return activations.softplus(x)  # It has rounded to x by then.
+            return activations.softplus.apply(x)  # It has rounded to x by then.
         scaled = x * beta
-        return ops.where(scaled > threshold, x, activations.softplus(scaled) / beta)
+        return ops.where(scaled > threshold, x, activations.softplus.apply(scaled) / beta)
 
     return _activate("softplus", formula, input, False, "SoftplusBackward0")
 
@@ -249,7 +256,7 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
 def logsigmoid(input: Tensor) -> Tensor:
     """`log(sigmoid(x))`, exact even where the sigmoid rounds to zero."""
     return _activate(
-        "logsigmoid", lambda x: -activations.softplus(-x), input, False, "LogSigmoidBackward0"
+        "logsigmoid", lambda x: -activations.softplus.apply(-x), input, False, "LogSigmoidBackward0"
     )
 
 
@@ -274,7 +281,9 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
 
 
 def _in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    return functools.partial(function, inplace=True)
+    in_place = functools.partial(function, inplace=True)
+    in_place.__doc__ = f"`{function.__name__}`, in place."
+    return in_place
 
 
 relu_ = Tensor.relu_

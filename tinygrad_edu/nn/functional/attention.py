@@ -53,10 +53,10 @@ def attention_weights(
 ) -> Tensor:
     """How much of each value each query takes."""
     # Without the scale, scores grow with the number of features and softmax saturates.
-    scale = 1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale
+    scale = 1 / math.sqrt(query._array.shape[-1] or 1) if scale is None else scale
     scores = (query * scale) @ key.mT
     if mask is not None:
-        pairs = zip(reversed(mask.shape), reversed(scores.shape), strict=False)
+        pairs = zip(mask._array.shape[::-1], scores._array.shape[::-1], strict=False)
         if mask.ndim > scores.ndim or any(size not in (1, wanted) for size, wanted in pairs):
             raise RuntimeError(
                 f"{_NAME}: the mask has shape {tuple(mask.shape)}, which does not broadcast to "
@@ -81,8 +81,8 @@ def additive(mask: Tensor, dtype: dtypes.dtype) -> Tensor:
 
 def _check(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> None:
     require_tensors(_NAME, query, key, value, *([] if mask is None else [mask]))
-    q, k, v = (tuple(x.shape) for x in (query, key, value))
-    if min(map(len, (q, k, v))) < 2 or q[-1] != k[-1] or k[-2] != v[-2]:
+    q, k, v = query._array.shape, key._array.shape, value._array.shape
+    if min(len(q), len(k), len(v)) < 2 or q[-1] != k[-1] or k[-2] != v[-2]:
         raise RuntimeError(
             f"{_NAME}: query, key and value must have shapes (..., L, E), (..., S, E) and "
             f"(..., S, any), but have {q}, {k} and {v}. Heads go before positions."
@@ -109,10 +109,11 @@ def _as_pytorch_gives_it(
 ) -> Tensor:
     """Where PyTorch uses one fused op, the result is laid out in memory as the query is. Programs
     count on that when they `view` it, and it decides the order in which dropout draws."""
-    alike = query.shape[:2] == key.shape[:2] == value.shape[:2] and result.shape == query.shape
-    if dropout_p or query.ndim != 4 or not alike or query.stride(-1) != 1:
+    q, k, v, strides = query._array.shape, key._array.shape, value._array.shape, query.stride()
+    alike = q[:2] == k[:2] == v[:2] and result._array.shape == q
+    if dropout_p or len(q) != 4 or not alike or strides[-1] != 1:
         return labelled(result, "UnsafeViewBackward0" if result.ndim > 2 else "MmBackward0")
-    order = sorted(range(4), key=lambda d: -query.stride(d))
+    order = sorted(range(4), key=lambda d: -strides[d])
     if order != sorted(order):
         result = result.permute(order).contiguous().permute([order.index(d) for d in range(4)])
     result._view = None  # It is a view only of a temporary that no one else has.

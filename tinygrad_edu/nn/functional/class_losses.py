@@ -215,6 +215,7 @@ def _sum_over_classes(values: Tensor, weight: Tensor | None, dim: int) -> Tensor
 
 
 def check_scores(name: str, input: Tensor, target: Tensor, weight: Tensor | None) -> None:
+    """Raise unless `input` has a score, and `weight` a number, for each class."""
     require_floats(name, input)
     require_tensors(name, target)
     shape = input._array.shape

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from ...core.op import Op
 from ...core.promotion import matching
 from ...core.tensor import Tensor
 from ...ops.arguments import require_tensors
@@ -47,7 +48,7 @@ def _conv(dims: int) -> Callable[..., Tensor]:
         """Slide filters over the input. `weight` is (outputs, inputs / groups, *kernel)."""
         image = image_size(name, input, dims)
         _check_layer(name, input, weight, bias, dims, groups, transposed=False)
-        kernel = tuple(weight.shape[2:])
+        kernel = weight._array.shape[2:]
         stride = per_dim(name, "stride", stride, dims, 1)
         dilation = per_dim(name, "dilation", dilation, dims, 1)
         before, after = padding_on_each_side(name, padding, kernel, stride, dilation)
@@ -158,9 +159,9 @@ def transposed_size(steps: int, kernel: int, stride: int, dilation: int, padding
     return (steps - 1) * stride + (kernel - 1) * dilation + 1 - 2 * padding
 
 
-def _on_batch(op: Callable[..., Tensor], x: Tensor, ndim: int, *args: object) -> Tensor:
+def _on_batch(op: Op, x: Tensor, ndim: int, *args: object) -> Tensor:
     """Run an op that needs a batch dim, on an input that may lack one."""
-    return op(x, *args) if x.ndim == ndim else op(x.unsqueeze(0), *args).squeeze(0)
+    return op.apply(x, *args) if x.ndim == ndim else op.apply(x.unsqueeze(0), *args).squeeze(0)
 
 
 def _image_windows(
@@ -187,7 +188,7 @@ def _check_layer(
     tensors = [x, weight] if bias is None else [x, weight, bias]
     require_tensors(name, *tensors)
     matching(name, tensors)
-    shape, filters = tuple(x.shape), tuple(weight.shape)
+    shape, filters = x._array.shape, weight._array.shape
     if len(filters) != dims + 2 or 0 in filters:
         layout = "inputs, outputs / groups" if transposed else "outputs, inputs / groups"
         raise RuntimeError(
@@ -210,7 +211,7 @@ def _check_layer(
             f"{name}: the layer expects {inputs} input channels (its weight has shape {filters}), "
             f"but an input of shape {shape} has {shape[-dims - 1]}. {fix}"
         )
-    if bias is not None and bias.shape != (outputs,):
+    if bias is not None and bias._array.shape != (outputs,):
         raise RuntimeError(
             f"{name}: expected a bias of shape ({outputs},), one for each output channel, but got "
             f"{tuple(bias.shape)}."

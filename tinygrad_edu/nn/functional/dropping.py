@@ -76,6 +76,7 @@ def feature_alpha_dropout(
 
 
 def check_probability(p: float) -> None:
+    """Raise unless `p` is from 0 to 1."""
     if not 0 <= p <= 1:
         raise ValueError(f"dropout: p is a probability, so it must be from 0 to 1, but it is {p}.")
 

@@ -25,7 +25,7 @@ def named(name: str) -> Callable[[Function], Function]:
 def image_size(name: str, x: Tensor, dims: int) -> Shape:
     """The size of the last `dims` dims, once it is sure that channels come before them."""
     require_tensors(name, x)
-    shape = tuple(x.shape)
+    shape: Shape = x._array.shape
     if len(shape) not in (dims + 1, dims + 2):
         fix = " Add the missing dims with unsqueeze or view." if len(shape) <= dims else ""
         raise RuntimeError(

@@ -66,6 +66,9 @@ def embedding_bag(
     rows = embedding(index, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
     if per_sample_weights is not None:
         rows = rows * per_sample_weights.reshape(-1, 1)
+    if input.ndim == 2 and input.numel() and padding_idx is None and mode != "max":
+        rows = rows.view(count, input.shape[1], rows.shape[1])  # The bags are all of one size.
+        return labelled(rows.sum(1) if mode == "sum" else rows.mean(1), "EmbeddingBagBackward0")
     if padding_idx is not None:
         bags = bags.masked_fill(index == padding_row(padding_idx, len(weight)), count)
     # One extra bag collects what belongs to none.
@@ -131,6 +134,7 @@ def padding_row(padding_idx: int | None, rows: int) -> int | None:
 
 
 def refuse_sparse(name: str, sparse: bool) -> None:
+    """Raise if sparse gradients are asked for."""
     if sparse:
         raise NotImplementedError(
             f"{name}: there are no sparse gradients here. Leave out sparse=True: the gradient has "

@@ -217,10 +217,12 @@ def _as_batch(name: str, x: Tensor) -> Tensor:
 
 
 def require_margin(name: str, margin: float) -> None:
+    """Raise if a loss cannot take this margin."""
     if margin <= 0:
         raise ValueError(f"{name}: the margin must be positive, but it is {margin}.")
 
 
 def require_power(name: str, p: int) -> None:
+    """Raise if a loss cannot take this power."""
     if p not in (1, 2):
         raise ValueError(f"{name}: p must be 1 or 2, not {p}.")

@@ -7,13 +7,13 @@ from typing import TypeVar, cast
 import numpy as np
 
 from ... import ops
-from ...core import dtypes
 from ...core.modes import no_grad
 from ...core.op import labelled
+from ...core.primitives import sum_to
 from ...core.promotion import matching
 from ...core.tensor import Tensor
 from ...ops.arguments import Dims, integers, public, require_tensors
-from ...ops.normalization import Shape, centre, mean_square, rescale, rescale_and_shift
+from ...ops.normalization import Shape, centre, dot_to, inverse_spread, rescale, rescale_and_shift
 from ...ops.padding import pad
 from ...watching import training_layer
 
@@ -41,8 +41,8 @@ def layer_norm(
     """Give each sample mean 0 and variance 1 over its last dims, then scale and shift it."""
     size = _size_without_last_dims("layer_norm", input, normalized_shape, weight, bias)
     x = _widened("layer_norm", input, weight, bias)
-    result = _affine(_unit_spread(centre(x, size), size, eps), weight, bias)
-    return labelled(result.to(input.dtype), "NativeLayerNormBackward0")
+    result = _affine(_unit_spread(centre.apply(x, size), size, eps), weight, bias)
+    return labelled(_narrowed(result, input), "NativeLayerNormBackward0")
 
 
 @public
@@ -56,7 +56,7 @@ def rms_norm(
     size = _size_without_last_dims("rms_norm", input, normalized_shape, weight)
     x = _widened("rms_norm", input)
     eps = float(np.finfo(x.dtype.numpy).eps) if eps is None else eps
-    return _affine(_unit_spread(x, size, eps), weight, None).to(input.dtype)
+    return _narrowed(_affine(_unit_spread(x, size, eps), weight, None), input)
 
 
 @public
@@ -69,7 +69,7 @@ def group_norm(
 ) -> Tensor:
     """Give each group of channels in each sample mean 0 and variance 1."""
     _check_channels("group_norm", input, weight, bias)
-    samples, channels, *image = input.shape
+    samples, channels, *image = shape = input._array.shape
     if num_groups <= 0 or channels % num_groups:
         raise RuntimeError(
             f"group_norm: the {channels} channels of an input of shape {tuple(input.shape)} do "
@@ -77,11 +77,13 @@ def group_norm(
         )
     _check_several_values("group_norm", input, samples * channels // num_groups * math.prod(image))
     x = _widened("group_norm", input, weight, bias)
-    x = x.reshape(samples, num_groups, channels // num_groups * math.prod(image))
-    size = (samples, num_groups, 1)
-    x = _unit_spread(centre(x, size), size, eps).reshape(input.shape)
-    result = _affine(x, _per_channel(weight, x), _per_channel(bias, x))
-    return labelled(result.to(input.dtype), "NativeGroupNormBackward0")
+    by_channel, size = (num_groups, channels // num_groups, 1), (samples, num_groups, 1, 1)
+    x = centre.apply(x.reshape(samples, *by_channel[:2], math.prod(image)), size)
+    scale = inverse_spread.apply(x, size, eps)
+    scale = scale if weight is None else scale * weight.reshape(by_channel)
+    result = _affine(x, scale, None if bias is None else bias.reshape(by_channel)).reshape(shape)
+    result._view = None  # It is a view only of a temporary that no one else has.
+    return labelled(_narrowed(result, input), "NativeGroupNormBackward0")
 
 
 @public
@@ -165,18 +167,18 @@ def _channel_norm(
         raise ValueError(f"{name}: eps must be above zero, but it is {eps}.")
     scale, shift = _per_channel(weight, x), _per_channel(bias, x)
     if from_input:
-        x, var = _centre_and_track(name, x, running_mean, running_var, momentum)
+        x, inverse = _centre_and_track(name, x, running_mean, running_var, momentum, eps)
     elif running_var is None:
         raise RuntimeError(f"{name}: outside training it needs running_mean and running_var.")
     else:
-        var = _per_channel(running_var, x)
+        inverse = (_per_channel(running_var, x) + eps).rsqrt()
     # The division and the weight make one factor, so that the data is multiplied only once.
-    scale = (var + eps) ** -0.5 if scale is None else (var + eps) ** -0.5 * scale
+    scale = inverse if scale is None else inverse * scale
     if not from_input and running_mean is not None:
         # The negation is a copy, which backward can still use after more training.
         offset = _per_channel(-running_mean, x) * scale
         shift = offset if shift is None else shift + offset
-    return _affine(x, scale, shift).to(input.dtype)
+    return _narrowed(_affine(x, scale, shift), input)
 
 
 def _centre_and_track(
@@ -185,71 +187,78 @@ def _centre_and_track(
     running_mean: Tensor | None,
     running_var: Tensor | None,
     momentum: float | Tensor,
+    eps: float,
 ) -> tuple[Tensor, Tensor]:
-    """`x` centred, and its variance. The running averages move towards what was found."""
-    samples, channels, *image = x.shape
+    """`x` centred, and 1 / its spread. The running averages move towards what was found."""
+    samples, channels, *image = x._array.shape
     shared = name == "batch_norm"
     size = (1 if shared else samples, channels, *[1] * len(image))
     count = math.prod(image) * (samples if shared else 1)
     _check_several_values(name, x, count)
     if not x.numel():
         return x, x.new_ones(size)
-    centred = centre(x, size)
-    var = mean_square(centred, size)
+    centred = centre.apply(x, size)
     if running_mean is not None and running_var is not None:
+        total, values = (1, *size[1:]), samples * math.prod(image)
         with no_grad():
-            _move_towards(running_mean, x, momentum)
-            # Values lie closer to their own mean than to the true one, hence the correction.
-            _move_towards(running_var, var * (count / (count - 1)), momentum)
-    return centred, var
+            over_batch = sum_to.apply(x, (1, channels, *image))  # Two steps are quicker than one.
+            _move_towards(running_mean, sum_to.apply(over_batch, total), values, momentum)
+            # Values lie closer to their own mean than to the true one, so count one fewer.
+            squares = dot_to.apply(centred, centred, total)
+            _move_towards(running_var, squares, values // count * (count - 1), momentum)
+    return centred, inverse_spread.apply(centred, size, eps)
 
 
-def _move_towards(average: Tensor, values: Tensor, momentum: float | Tensor) -> None:
-    """Update a running average with the mean of each channel of `values`."""
-    seen = values.mean(0)  # Two steps are quicker than one.
-    if seen.ndim > 1:
-        seen = seen.flatten(1).mean(1)
-    average.mul_(1 - momentum).add_(seen * momentum)
+def _move_towards(average: Tensor, total: Tensor, count: int, momentum: float | Tensor) -> None:
+    """Update a running average with the mean of `count` new values for each channel."""
+    average.mul_(1 - momentum).add_(total.view(-1) * (momentum / count))
 
 
 def _unit_spread(x: Tensor, size: Shape, eps: float) -> Tensor:
-    return rescale(x, (mean_square(x, size) + eps) ** -0.5)
+    return rescale.apply(x, inverse_spread.apply(x, size, eps))
 
 
 def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
     if weight is None:
         return x if bias is None else x + bias
-    return rescale(x, weight) if bias is None else rescale_and_shift(x, weight, bias)
+    return rescale.apply(x, weight) if bias is None else rescale_and_shift.apply(x, weight, bias)
 
 
 def _per_channel(values: Values, x: Tensor) -> Values:
     """One value for each channel, shaped to broadcast against `x`."""
     if values is None or x.ndim == 2:
         return values
-    return cast(Values, values.reshape(1, -1, *[1] * (x.ndim - 2)))
+    return cast(Values, values.reshape(1, x._array.shape[1], *[1] * (x.ndim - 2)))
 
 
 def _widened(name: str, x: Tensor, *parameters: Tensor | None) -> Tensor:
     """`x` in the dtype to work in, as squares soon overflow float16. It checks the dtypes too."""
-    if not x.is_floating_point():
+    dtype = x._array.dtype
+    if dtype.kind != "f":
         raise NotImplementedError(f"{name}: needs floats, but got {x.dtype}. Use x.float().")
-    if x.dtype is dtypes.float16:
+    if dtype.itemsize == 2:
         return x.float()
-    matching(name, [x, *[p for p in parameters if p is not None]])
+    for parameter in parameters:
+        if parameter is not None and parameter._array.dtype != dtype:
+            matching(name, [x, parameter])
     return x
+
+
+def _narrowed(result: Tensor, input: Tensor) -> Tensor:
+    return result if result._array.dtype is input._array.dtype else result.to(input.dtype)
 
 
 def _size_without_last_dims(
     name: str, x: Tensor, normalized_shape: Sequence[int], *parameters: Tensor | None
 ) -> Shape:
-    last, shape = integers(name, [normalized_shape]), tuple(x.shape)
+    last, shape = integers(name, [normalized_shape]), x._array.shape
     if not last or shape[-len(last) :] != last:
         raise RuntimeError(
             f"{name}: expected an input whose shape ends in normalized_shape, {last}, but got "
             f"{shape}. The features must come last."
         )
     for parameter in parameters:
-        if parameter is not None and parameter.shape != last:
+        if parameter is not None and parameter._array.shape != last:
             raise RuntimeError(
                 f"{name}: the weight and bias must have shape {last}, but one has "
                 f"{tuple(parameter.shape)}."
@@ -258,17 +267,16 @@ def _size_without_last_dims(
 
 
 def _check_channels(name: str, x: Tensor, *per_channel: Tensor | None) -> None:
-    shape = tuple(x.shape)
+    shape = x._array.shape
     if len(shape) < 2:
         raise RuntimeError(f"{name}: expected shape (batch, channels, ...), but got {shape}.")
     for values in per_channel:
-        if values is not None:
+        if values is not None and not (isinstance(values, Tensor) and values.numel() == shape[1]):
             require_tensors(name, values)
-            if values.numel() != shape[1]:
-                raise RuntimeError(
-                    f"{name}: the layer expects {values.numel()} channels in dim 1, but the input "
-                    f"has shape {shape}. Build it with {shape[1]}, or move the channels to dim 1."
-                )
+            raise RuntimeError(
+                f"{name}: the layer expects {values.numel()} channels in dim 1, but the input "
+                f"has shape {shape}. Build it with {shape[1]}, or move the channels to dim 1."
+            )
 
 
 def _check_several_values(name: str, x: Tensor, count: int) -> None:

@@ -227,7 +227,7 @@ def _label(result: Tensor, dims: int, name: str) -> Tensor:
 
 
 def _largest(x: Tensor, table: Array, return_indices: bool, label: str) -> Any:
-    values = _label(window_max(x, table), table.ndim - 1, label)
+    values = _label(window_max.apply(x, table), table.ndim - 1, label)
     return (values, window_argmax(x, table)) if return_indices else values
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from ...core.modes import no_grad
 from ...core.tensor import Tensor
 from ...ops import stack, tensor
+from ...ops.activations import hardtanh
+from ...ops.normalization import dot_to
 
 __all__ = [
     "clip_grad_norm",
@@ -44,8 +46,13 @@ def get_total_norm(
     foreach: bool | None = None,
 ) -> Tensor:
     """The norm of all the tensors' elements, taken as one vector."""
-    norms = [x.norm(float(norm_type)) for x in _listed("get_total_norm", tensors)]
-    total = stack(norms).norm(float(norm_type)) if norms else tensor(0.0)
+    tensors, p = _listed("get_total_norm", tensors), float(norm_type)
+    if not tensors:
+        total = tensor(0.0)
+    elif p == 2 and all(x._array.dtype.char in "fd" for x in tensors):
+        total = stack([dot_to.apply(x, x, ()) for x in tensors]).sum().sqrt()
+    else:
+        total = stack([x.norm(p) for x in tensors]).norm(p)
     if error_if_nonfinite and not math.isfinite(total.item()):
         raise RuntimeError(
             f"The gradients' norm is {total.item()}, so scaling cannot repair them. Look for the "
@@ -85,4 +92,4 @@ clip_grad_norm = clip_grad_norm_  # Its older name.
 def clip_grad_value_(parameters: Tensors, clip_value: float, foreach: bool | None = None) -> None:
     """Clamp each element of each gradient to between `-clip_value` and `clip_value`."""
     for grad in _grads("clip_grad_value_", parameters):
-        grad.clamp_(-float(clip_value), float(clip_value))
+        grad.copy_(hardtanh.apply(grad, -float(clip_value), float(clip_value)))

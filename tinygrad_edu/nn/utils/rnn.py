@@ -41,24 +41,31 @@ class PackedSequence(_Fields):
 
     @property
     def is_cuda(self) -> bool:
+        """Always False."""
         return False
 
     def to(self, *args: Any, **options: Any) -> Self:
+        """The same sequences, with their data converted by `Tensor.to`."""
         return self._replace(data=self.data.to(*args, **options))
 
     def cpu(self) -> Self:
+        """The sequences, which are on the CPU already."""
         return self
 
     def cuda(self) -> Self:
+        """Raises: there is no GPU here."""
         return self.to("cuda")
 
     def long(self) -> Self:
+        """`to(int64)`"""
         return self.to(dtypes.int64)
 
     def float(self) -> Self:
+        """`to(float32)`"""
         return self.to(dtypes.float32)
 
     def double(self) -> Self:
+        """`to(float64)`"""
         return self.to(dtypes.float64)
 
 

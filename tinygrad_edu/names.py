@@ -6,6 +6,7 @@ files are divided differently, so each such path is an empty module that looks i
 
 import dis
 import importlib
+import re
 import sys
 from collections.abc import Sequence
 from importlib.machinery import PathFinder
@@ -33,14 +34,14 @@ INNER_PATHS = {
     "utils.data": "_utils _utils.collate dataloader dataset sampler",
 }
 
-# What is left out on purpose, and the words by which to know its names.
+# What is left out on purpose, and the patterns by which to know its names.
 _OUT_OF_SCOPE = {
-    "complex numbers": "complex cfloat cdouble polar fft stft imag angle",
+    "complex numbers": r"complex(?!ity) cfloat cdouble fft stft \b(polar|imag|angle)\b",
     "sparse tensors": "sparse coalesce",
-    "quantised tensors": "quant qint quint .ao",
+    "quantised tensors": r"quant(?!ile) qint quint \.ao\b",
     "distributed training": "distributed syncbatchnorm share_memory",
-    "TorchScript": "jit.",
-    "ONNX": "onnx.",
+    "TorchScript": r"\bjit\.",
+    "ONNX": r"onnx\.",
 }
 
 # The classes whose names lessons print. Under the alias they take PyTorch's.
@@ -57,7 +58,7 @@ def lacking(name: str) -> str:
     """The message for a name that is not here."""
     start = f"tinygrad_edu does not have {name.removeprefix(ROOT + '.')}."
     for topic, words in _OUT_OF_SCOPE.items():
-        if any(word in name.lower() for word in words.split()):
+        if any(re.search(word, name.lower()) for word in words.split()):
             return f"{start} It leaves out {topic}, so use PyTorch for this"
     return (
         f"{start} It covers the parts of PyTorch that courses use, so check the spelling, or use "

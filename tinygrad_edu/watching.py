@@ -93,5 +93,7 @@ def describe(origin: Origin | None) -> str:
     code, offset = origin
     line = next((n for start, end, n in code.co_lines() if start <= offset < end and n), 0)
     source = linecache.getline(code.co_filename, line).strip()
-    place = f"{os.path.basename(code.co_filename)}:{line}"
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    cell = shell and shell.compile.format_code_name(code.co_filename)  # ("Cell", "In[3]")
+    place = f"{' '.join(cell) if cell else os.path.basename(code.co_filename)}:{line}"
     return f"{place}: {source[:100]}" if source else place

@@ -31,6 +31,9 @@ def outputs():
     [
         ("draw", "image/svg+xml", "model.0.weight"),
         ("explain", "text/html", "grad @ weight"),
+        ("explain", "text/html", "at Cell In["),
+        ("draw", "text/html", "max-width: 100%"),
+        ("derive", "text/markdown", "grad_layer0_weight = "),
         ("check", "text/plain", "W1: is 4x too large"),
         ("check-again", "text/plain", "W1: correct.\nb1: correct.\nW2: correct.\nb2: correct."),
         ("diagnose", "text/html", "symmetric-init"),

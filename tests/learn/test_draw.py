@@ -190,3 +190,9 @@ def test_misuse():
     for names in [w], {"w": 1.0}:
         with pytest.raises(TypeError, match="names"):
             draw(w, names)
+
+
+def test_an_added_number_is_named():
+    x = leaf([1.0, 2.0])
+    text = str(draw(((x - 5) ** 2 + (x + 0.25) ** 2 + (3 - x) ** 2).sum()))
+    assert "sub(x, 5)" in text and "add(x, 0.25)" in text and "sub(3, x)" in text

@@ -70,6 +70,8 @@ def _side_by_side(grids: dict[str, Grid]) -> Grid:
     for name, grid in grids.items():
         heading = [[" "] * (len(grid[0]) - 1) + [name]] * ("grad" in grids)
         columns.append([[_coloured(x, _COLOURS[name]) for x in row] for row in heading + grid])
+    if len(columns) == 2:
+        columns.insert(1, [["&nbsp;" * 4]] * len(columns[0]))
     return [[cell for part in parts for cell in part] for parts in zip(*columns, strict=True)]
 
 

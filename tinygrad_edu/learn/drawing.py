@@ -16,7 +16,7 @@ from .folding import Box, Boxes
 from .graphs import MOST_INPUTS, Constant, Graph, Names, inputs_of, op_name
 from .replay import replay
 from .text import SMALL, brief, counted, printable
-from .values import values_of
+from .values import added_number, values_of
 
 _MOST_SIDEWAYS = 6  # A graph with no more ops than this runs from left to right.
 
@@ -42,6 +42,11 @@ class Picture:
             Path(path).write_text(self.svg if kind == ".svg" else self.dot, "utf-8")
         else:
             raise ValueError(f"save: the file's name must end in .svg, .png or .dot: {path}")
+
+    def _repr_html_(self) -> str | None:
+        """Notebooks prefer this to the bare SVG, which they cut off where it is too wide."""
+        svg = self._repr_svg_()
+        return svg and svg.replace("<svg", '<svg style="max-width: 100%; height: auto"', 1)
 
     def _repr_svg_(self) -> str | None:
         try:
@@ -119,6 +124,8 @@ class Sketch:
             sources = self.graph.arguments(box)
         for i, source in enumerate(sources):
             if isinstance(source, Constant):
+                if source.name == "constant" and isinstance(box, Node):
+                    source = Constant(added_number(box, self.values) or source.name, source.value)
                 names.append(self._add_constant(f"{target}_{i}", source, target))
             elif (source := self.boxes.of(source)) in self.ids:
                 self.statements.append(f"{self.ids[source]} -> {target}")

@@ -8,6 +8,7 @@ import numpy as np
 from ..core.graph import Node
 from ..core.storage import begin_pass
 from .graphs import Graph, call_of, parameter_at, plan_of, saved_by_position
+from .text import number
 
 _MOST_OPS, _MOST_ELEMENTS = 1000, 10_000  # Beyond these, nothing is computed again.
 
@@ -28,6 +29,21 @@ def values_of(graph: Graph) -> dict[Node, Any]:
         if not np.allclose(values.setdefault(node, value), value, rtol=1e-3, equal_nan=True):
             return known  # Something was changed behind the graph's back.
     return values
+
+
+def added_number(node: Node, values: dict[Node, Any]) -> str | None:
+    """The 5 in `x - 5`. No rule needs it, so it is not saved, but the two values give it away."""
+    plan = plan_of(node)
+    if plan is None or plan.op.name not in ("add", "sub") or plan.given not in ("g-", "-g"):
+        return None
+    x, out = values.get(node.edges[0]), values.get(node)
+    if x is None or out is None or not x.size:
+        return None
+    at = np.abs(x).argmin()  # Where rounding has done least.
+    x, out = x.flat[at], out.flat[at]
+    with np.errstate(all="ignore"):
+        found = out - x if plan.op.name == "add" else x - out if plan.given == "g-" else out + x
+        return number(found) if abs(found) > 1e4 * abs(np.spacing(x)) else None
 
 
 def _saved_values(node: Node) -> dict[Node, Any]:

@@ -1,0 +1,294 @@
+"""`derive`, and the function that it returns."""
+
+import contextlib
+import inspect
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...compiler.building import as_array
+from ...compiler.program import Shape, Value
+from ...compiler.source import Source
+from ...core.tensor import Tensor, raw, wrap
+from ...ops.creation import tensor
+from .batches import Tied, for_any_size
+from .finding import Surroundings, argument_names
+from .layout import NAME, page
+from .naming import Names
+from .tracing import NothingToDerive, Trace
+from .writing import Line, Writer
+
+Axes = tuple[int | None, ...]  # For each example tensor, which axis counts the batch, if any.
+
+_TRIAL_SIZES = (11, 13, 17, 19, 23, 29, 31, 37)
+_MOST_GUESSES = 4
+
+
+class Batch(NamedTuple):
+    """Which axes may change, and the text's writers for the two sizes that were tried."""
+
+    axes: Axes
+    sizes: tuple[int, int]
+    writers: tuple[Writer, Writer]
+
+    def shape(self, value: Value, n: int) -> Shape:
+        """The shape of one of the first writer's arguments, for a batch of `n`."""
+        (p, q), (first, second) = self.sizes, self.writers
+        twin = next(x for x, name in second.names.items() if name == first.names[value])
+        sizes = zip(value.shape, twin.shape, strict=True)
+        return tuple(a + (b - a) * (n - p) // (q - p) for a, b in sizes)
+
+
+class Example:
+    """A function, and the inputs on which to run it."""
+
+    def __init__(self, function: Callable[..., Any], inputs: tuple[Any, ...]) -> None:
+        self.function = function
+        self.inputs = dict(zip(argument_names(function, len(inputs)), inputs, strict=True))
+        self.tensors = [_as_tensor(x) for given in inputs for _, x in _arrays_in(given)]
+        self.passed = {name: x for name, x in self.inputs.items() if any(_arrays_in(x))}
+        others = [((name,), x) for name, x in self.inputs.items() if name not in self.passed]
+        self.around = Surroundings([((), function), *others])
+        self.wanted = [x.requires_grad for x in self.tensors]
+        self.ignores_labels = False
+
+    def first_written(self) -> Writer:
+        """If nothing requires grad, as in a plain function of arrays, every float input does."""
+        try:
+            return self.written()
+        except NothingToDerive:
+            if any(self.wanted):
+                raise
+        self.wanted = [x.is_floating_point() for x in self.tensors]
+        return self.written()
+
+    def written(self, axes: Axes = (), size: int = 0) -> Writer:
+        """Trace the function, on a batch of `size` that repeats the example's samples."""
+        arrays = [x._array for x in self.tensors]
+        for i, axis in enumerate(axes):
+            if axis is not None:
+                arrays[i] = arrays[i].take(np.arange(size), axis, mode="wrap")
+        copies = [
+            wrap(x.copy()).requires_grad_(w) for x, w in zip(arrays, self.wanted, strict=True)
+        ]
+        supply = iter(copies)
+        inputs = [_refilled(x, supply) for x in self.inputs.values()]
+        trace = Trace(self.around, self.ignores_labels)
+        trace.run(lambda: self.function(*inputs), copies)
+        self.ignores_labels = trace.builder.ignores_labels
+        return Writer(trace, self._name_inputs(names := Names()), names)
+
+    def _name_inputs(self, names: Names) -> list[str]:
+        """A name for each tensor. Those in a list or a dict are taken out in the `opening`."""
+        self.arguments = [names.fresh(name) for name in self.passed]
+        self.opening, found = [], []
+        for name, given in zip(self.arguments, self.passed.values(), strict=True):
+            for keys, _ in _arrays_in(given):
+                found.append(names.fresh("_".join(map(str, [name, *keys]))) if keys else name)
+                if keys:
+                    self.opening.append(f"{found[-1]} = {name}" + "".join(f"[{k!a}]" for k in keys))
+        return found
+
+    def guesses(self) -> list[Axes]:
+        """Which axes might count the batch, the likeliest first."""
+        data = [x for x, wanted in zip(self.tensors, self.wanted, strict=True) if not wanted]
+        found: list[Axes] = []
+        for axis in 0, 1:  # Recurrent layers put time first.
+            for size in [x.shape[axis] for x in data + self.tensors if x.ndim > 2 * axis]:
+                for group in data, self.tensors:
+                    chosen = [x for x in group if size in x.shape[: axis + 1]]
+                    found.append(
+                        tuple(
+                            (axis if x.shape[axis : axis + 1] == (size,) else 0)
+                            if any(x is y for y in chosen)
+                            else None
+                            for x in self.tensors
+                        )
+                    )
+        return [axes for axes in dict.fromkeys(found) if set(axes) != {None}][:_MOST_GUESSES]
+
+
+class Derivation:
+    """A function's value and gradients in plain NumPy. Call it, or print it to read it."""
+
+    def __init__(self, example: Example, writer: Writer, batch: Batch | None = None) -> None:
+        self._writer, self._batch, self._own = writer, batch, example.arguments
+        lines, opening = writer.lines, list(example.opening)
+        if batch:
+            lines = for_any_size(lines, batch.writers[1].lines, *batch.sizes)
+            sized = zip(writer.trace.given, batch.axes, strict=True)
+            name, axis = next((writer.names[x], axis) for x, axis in sized if axis is not None)
+            size = f"{name}.shape[{axis}]" if axis else f"len({name})"
+            uses_n = any(re.search(r"\bn\b", line.code) for line in lines)
+            opening += [f"n = {size}"] * uses_n
+        notes = [f"For a batch of any size n{f' = {size}' * (not uses_n)}."] if batch else []
+        notes = (notes or ["For inputs with the example's shapes."]) + _notes(writer, lines)
+        arguments = [*self._own, *(writer.names[x] for x in writer.extras)]
+        self.source = page(writer, arguments, opening, lines, notes)
+        self._function = Source().define(NAME, self.source)
+        self.__signature__ = inspect.signature(self._function)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """Copies of what the model now holds for the text's further arguments, by name."""
+        return {name: array.copy() for name, array in self._held().items()}
+
+    def _held(self) -> dict[str, Any]:
+        writer, found = self._writer, self._writer.trace.found
+        held = [x for x in writer.extras if x not in writer.trace.draws]
+        return {writer.names[x]: found[x][0]._array if x in found else x.args[0] for x in held}
+
+    def __call__(self, /, *args: Any, **named: Any) -> tuple[Any, dict[str, Any]]:
+        """The value, and a dict of gradients. Parameters that are left out are the model's."""
+        given = self.__signature__.bind_partial(*args, **named).arguments
+        if missing := [name for name in self._own if name not in given]:
+            raise TypeError(f"{NAME}: needs {', '.join(self._own)}, but got no {missing[0]}.")
+        given = self._held() | {name: _as_arrays(x) for name, x in given.items()}
+        n = self._batch_size([x for name in self._own for _, x in _arrays_in(given[name])])
+        for value in self._writer.trace.draws:
+            if (name := self._writer.names.get(value)) and name not in given:
+                given[name] = self._drawn(value, n)
+        with np.errstate(all="ignore"):
+            return self._function(**given)  # type: ignore[no-any-return]
+
+    def _batch_size(self, arrays: list[Any]) -> int:
+        """Also checks the shapes, as the text would give wrong numbers for some."""
+        batch, writer, n = self._batch, self._writer, 0
+        for x, axis in reversed(list(zip(arrays, batch.axes if batch else (), strict=False))):
+            n = x.shape[axis] if axis is not None and axis < x.ndim else n
+        for value, x in zip(writer.trace.given, arrays, strict=False):
+            if x.shape != (shape := batch.shape(value, n) if batch else value.shape):
+                raise ValueError(
+                    f"{NAME}: {writer.names[value]} should have shape {shape}, but has {x.shape}. "
+                    "For other shapes, call derive again with an example that has them."
+                )
+        return n
+
+    def _drawn(self, value: Value, n: int) -> Any:
+        """New random numbers, as the model itself would draw them."""
+        recipe, *options = self._writer.trace.draws[value]
+        shape = self._batch.shape(value, n) if self._batch else value.shape
+        if any(type(x) is Value and as_array(x) is None for x in options):
+            raise TypeError(
+                f"{NAME}: pass {self._writer.names[value]}, of shape {shape}. It cannot be drawn "
+                "beforehand, as its chances depend on values that the function computes."
+            )
+        options = [as_array(x) if type(x) is Value else x for x in options]
+        return np.asarray(recipe(*([shape] if shape != value.shape else options)))
+
+    def __repr__(self) -> str:
+        return self.source.rstrip()
+
+    def _repr_markdown_(self) -> str:
+        return f"```python\n{self.source}```"
+
+
+def _notes(writer: Writer, lines: list[Line]) -> list[str]:
+    trace, notes = writer.trace, []
+    if drawn := [writer.names[x] for x in writer.extras if x in trace.draws]:
+        notes.append(f"Random, to be drawn anew for each call: {', '.join(drawn)}.")
+    if trace.builder.assumes_labels:
+        notes.append("No label may be -100.")
+    if any(block.value is not block.input for block in trace.inputs if block.input in trace.found):
+        notes.append("It does not update buffers, such as running statistics.")
+    return notes
+
+
+def _arrays_in(x: Any, keys: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    if isinstance(x, (Tensor, np.ndarray, np.generic)):
+        yield keys, x
+    elif _is_container(x):
+        for key, part in x.items() if isinstance(x, dict) else enumerate(x):
+            yield from _arrays_in(part, (*keys, key))
+
+
+def _is_container(x: Any) -> bool:
+    if isinstance(x, dict):
+        return all(type(key) in (str, int) for key in x)
+    return isinstance(x, (list, tuple))
+
+
+def _refilled(x: Any, supply: Iterator[Any]) -> Any:
+    """`x`, with the next from `supply` in the place of each array."""
+    if not any(_arrays_in(x)):
+        return x
+    if isinstance(x, dict):
+        return {key: _refilled(part, supply) for key, part in x.items()}
+    if isinstance(x, (list, tuple)):
+        return getattr(x, "_make", type(x))([_refilled(part, supply) for part in x])
+    return next(supply)
+
+
+def _as_tensor(x: Any) -> Tensor:
+    return x if isinstance(x, Tensor) else tensor(np.asarray(x))
+
+
+def _as_arrays(x: Any) -> Any:
+    arrays = [np.asarray(raw(part)) for _, part in _arrays_in(x)]
+    return _refilled(x, iter(arrays)) if arrays or x is None else np.asarray(x)
+
+
+def _disagreement(derivation: Derivation, example: Example, writer: Writer) -> str | None:
+    """Run the text on the inputs that `writer` traced, and name a result that is not autograd's."""
+    trace = writer.trace
+    supply = (x._array for x in trace.given.values())
+    inputs = [_refilled(x, supply) for x in example.passed.values()]
+    draws = {writer.names[x]: trace.numbers[x] for x in trace.draws if x in writer.names}
+    value, gradients = derivation(*inputs, **draws)
+    pairs = {"the value": (value, trace.numbers[trace.output])}
+    for source, gradient in trace.gradients.items():
+        name = writer.names[source]
+        pairs[f"the gradient of {name}"] = gradients[name], trace.numbers[gradient]
+    # A gradient that should be zero is all rounding error, so it is judged beside the others.
+    scale = max(np.abs(x[np.isfinite(x)]).max(initial=1e-3) for _, x in pairs.values())
+    precision = max(np.finfo(x.dtype).eps for x in writer.values if x.dtype.kind == "f") ** 0.4
+    for name, (ours, real) in pairs.items():
+        if np.shape(ours) != real.shape:
+            return name
+        if not (np.isclose(ours, real, 0, precision * scale) | ~np.isfinite(real)).all():
+            return name
+    return None
+
+
+def _for_any_batch(example: Example, writer: Writer, axes: Axes) -> Derivation:
+    used = {size for value in writer.values for size in value.shape}
+    p, q = sorted(_TRIAL_SIZES, key=used.__contains__)[:2]
+    first, second = example.written(axes, p), example.written(axes, q)
+    for (a, (_, *options)), b in zip(first.trace.draws.items(), second.trace.draws, strict=True):
+        if a.shape != b.shape and options != [a.shape]:
+            raise Tied  # The recipe knows only one size.
+    for a, b in zip(first.extras, second.extras, strict=True):
+        if a.kind == "constant" and not np.array_equal(a.args[0], b.args[0]):
+            raise Tied
+    derivation = Derivation(example, first, Batch(axes, (p, q), (first, second)))
+    if any(_disagreement(derivation, example, x) for x in (writer, second)):
+        raise Tied
+    return derivation
+
+
+def derive(fn: Callable[..., Any], *example_inputs: Any) -> Derivation:
+    """Write out `fn` and its backward pass as a NumPy function, whose text is in `.source`.
+
+    That takes the inputs and then the parameters, and returns the value and a dict of gradients.
+    """
+    if not callable(fn):
+        raise TypeError(
+            f"derive: needs a function or a module, not a {type(fn).__name__}. Pass the code that "
+            "computes the loss, as in derive(lambda x, y: F.mse_loss(model(x), y), x, y)."
+        )
+    example = Example(fn, example_inputs)
+    writer = example.first_written()
+    for axes in example.guesses():
+        # Whatever goes wrong at another size only shows that those axes are not a batch.
+        with contextlib.suppress(Exception), warnings.catch_warnings(action="error"):
+            return _for_any_batch(example, writer, axes)
+    derivation = Derivation(example, writer)
+    if wrong := _disagreement(derivation, example, writer):
+        raise RuntimeError(
+            f"derive: on the example, the text and autograd disagree about {wrong}. The function "
+            "may change values without tensor ops, or be so badly scaled that rounding decides."
+        )
+    return derivation

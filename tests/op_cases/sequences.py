@@ -36,4 +36,4 @@ def _(draw, name):
         out = op(_pack(places, *inputs), plan)
         return _unpack(out, first) if name == "unpack" else out
 
-    return function, [values(draw, place.shape) for place in plan.inputs]
+    return function, [values(draw, shape) for _, shape in plan.inputs]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import importlib
 import inspect
 import textwrap
 import weakref
@@ -88,6 +89,12 @@ class Module(Hookable, Tree):
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any: ...
+
+    def compile(self, **options: Any) -> None:
+        """Compile this module's `forward`, in place. The options are those of `compile`."""
+        # The compiler is built on modules, so it is looked up here and not imported above.
+        compiler = importlib.import_module("..compiler", __package__)
+        compiler.modules.in_place(self, compiler.compile(**options))
 
     # Members
 

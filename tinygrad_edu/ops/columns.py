@@ -42,6 +42,11 @@ class Piece(NamedTuple):
     windows: Windows
     room: Shape  # The size of the padded image.
 
+    @property
+    def has_spare(self) -> bool:
+        """Whether the window slides on past the end of each row."""
+        return self.bands[0].windows[1:] != self.windows[1:]
+
     def of(self, batch: Array) -> Array:
         """A view of these samples, with shape (channels, outer, *image, inner)."""
         part = batch[self.samples]
@@ -55,12 +60,15 @@ class Piece(NamedTuple):
         return _around(self.of(x), self.room, inside)
 
     def blank_results(self, y: Array) -> tuple[Array, Array]:
-        """Room for every window's result, and a view without the spare ones, which are zeros."""
-        spare = self.bands[0].windows[1:]
-        if spare == self.windows[1:]:
-            results = np.empty(self.of(y).shape, y.dtype)
+        """Room for every window's result, and a view without the spare ones, which are zeros.
+
+        If `y` is laid out that way already, the room is `y` itself.
+        """
+        if not self.has_spare:
+            part = self.of(y)
+            results = part if part.flags.c_contiguous else np.empty(part.shape, y.dtype)
             return results, results
-        steps = (self.windows[0].steps, *steps_shape(spare))
+        steps = (self.windows[0].steps, *steps_shape(self.bands[0].windows[1:]))
         return _around(self.of(y), steps, [slice(s.steps) for s in self.windows])
 
     def padded(self, x: Array) -> Array:
@@ -70,7 +78,9 @@ class Piece(NamedTuple):
         return canvas
 
     def padded_results(self, y: Array) -> Array:
-        """A copy of these samples' results, with zeros for the spare windows."""
+        """These samples' results in one block of memory, with zeros for the spare windows."""
+        if not self.has_spare:
+            return np.ascontiguousarray(self.of(y))
         canvas, inside = self.blank_results(y)
         inside[...] = self.of(y)
         return canvas

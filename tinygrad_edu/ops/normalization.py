@@ -13,8 +13,7 @@ from .. import kernels
 from ..core.graph import Array
 from ..core.op import op
 from ..core.promotion import common
-
-Shape = tuple[int, ...]
+from ..kernels import Shape
 
 _MANY = 4096  # Elements. With fewer, rearranging takes longer than it saves.
 

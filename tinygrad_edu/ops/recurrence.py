@@ -21,18 +21,12 @@ from ..core.op import observers, op
 from ..core.primitives import sum_to
 from ..core.promotion import common
 from ..core.tensor import Tensor
+from ..kernels import Shape
 from ..watching import watchers
 from .cells import CELLS, Arrays, joined
 from .products import _linear, _matmul
 
-Shape = tuple[int, ...]
-
-
-class Place(NamedTuple):
-    """Where an array is in a packed vector."""
-
-    span: slice
-    shape: Shape
+Place = tuple[slice, Shape]  # Where an array is in a packed vector, and its shape.
 
 
 class Schedule(NamedTuple):
@@ -111,15 +105,16 @@ def _take_steps(
 
 @through_time.derivative("packed")
 def _(grad: Array, packed: Array, out: Array, plan: Schedule) -> Array:
-    cell, (weight, _, *state) = CELLS[plan.kind], _unpacked(packed, plan.inputs[1:])
-    n, made, grads = cell.states, _unpacked(out, plan.results), _unpacked(grad, plan.results)
-    made, grads, d_state = made[:-n], grads[:-n], grads[-n:]
+    cell, (_, weight, _, *first) = CELLS[plan.kind], _unpacked(packed, plan.inputs)
+    per_step, last = plan.results[: -cell.states], plan.results[-cell.states :]
+    made, grads = _unpacked(out, per_step), _unpacked(grad, per_step)
+    state: Arrays = first
     history = []  # What each step started from, and what it made.
     for rows in plan.steps:
         history.append((_taking_part(rows, state), [x[rows] for x in made]))
         state = _updated(state, history[-1][1])
 
-    found = []
+    found, d_state = [], _unpacked(grad, last)
     for rows, (before, after) in zip(plan.steps[::-1], history[::-1], strict=True):
         arriving = [x[rows] for x in grads]
         for i, later in enumerate(_taking_part(rows, d_state)):  # The state also fed the next step.
@@ -150,7 +145,7 @@ def _updated(state: Arrays, new: Arrays) -> Arrays:
     return [joined([now, old[count:]], 0) for now, old in zip(new, state, strict=False)]
 
 
-def _in_row_order(by_step: list[Arrays], plan: Schedule) -> list[Arrays]:
+def _in_row_order(by_step: Sequence[Arrays], plan: Schedule) -> Sequence[Arrays]:
     return by_step[::-1] if plan.steps[0].start else by_step
 
 
@@ -185,16 +180,21 @@ def _spans(sizes: Sequence[int]) -> list[slice]:
 
 
 def _places(shapes: Sequence[Shape]) -> list[Place]:
-    return list(map(Place, _spans([math.prod(shape) for shape in shapes]), shapes))
+    return list(zip(_spans([math.prod(shape) for shape in shapes]), shapes, strict=True))
 
 
 def _flat(parts: Arrays) -> Array:
     return np.concatenate([x.ravel() for x in parts])
 
 
-def _unpacked(packed: Array, places: Sequence[Place]) -> list[Array]:
+def _at(packed: Array, place: Place) -> Array:
+    span, shape = place
+    return packed[span].reshape(shape)
+
+
+def _unpacked(packed: Array, places: Sequence[Place]) -> Arrays:
     """Views of the arrays in a packed vector."""
-    return [packed[span].reshape(shape) for span, shape in places]
+    return [_at(packed, place) for place in places]
 
 
 @op(label="CatBackward0")
@@ -204,14 +204,14 @@ def _pack(places: Sequence[Place], *parts: Array) -> Array:
 
 @_pack.derivative("parts")
 def _(grad: Array, places: Sequence[Place], position: int) -> Array:
-    return grad[places[position].span].reshape(places[position].shape)
+    return _at(grad, places[position])
 
 
 @op(label="SliceBackward0")
 def _unpack(packed: Array, place: Place) -> Array:
-    return packed[place.span].reshape(place.shape).copy()
+    return _at(packed, place).copy()
 
 
 @_unpack.derivative("packed")
 def _(grad: Array, place: Place) -> Patch:
-    return Patch(grad.reshape(-1), (place.span,))
+    return Patch(grad.reshape(-1), place[:1])

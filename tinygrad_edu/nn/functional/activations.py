@@ -3,8 +3,11 @@
 import functools
 from collections.abc import Callable
 
+import numpy as np
+
 from ... import ops
 from ...core import dtypes
+from ...core.graph import Array
 from ...core.op import labelled
 from ...core.promotion import matching
 from ...core.tensor import Tensor
@@ -13,6 +16,8 @@ from ...ops import activations, sigmoid, tanh
 from ...ops.activations import leaky
 from ...ops.arguments import one_dim, require_tensors
 from ...ops.compare import only_where
+from ...ops.filling import draw
+from ...random import default_generator
 
 __all__ = [
     "celu",
@@ -120,10 +125,13 @@ def rrelu(
     def formula(x: Tensor) -> Tensor:
         if not training:
             return leaky(x, (lower + upper) / 2, x > 0)
-        slopes, leaks = x.new_ones(x.shape), x <= 0
-        # Only the elements that leak draw a number.
-        slopes[leaks] = slopes[leaks].double().uniform_(lower, upper).to(x.dtype)
-        return x * slopes
+        return x * draw(slopes, x <= 0).to(x.dtype)
+
+    def slopes(leaks: Array) -> Array:
+        """Only the elements that leak draw a number."""
+        result = np.ones(leaks.shape)
+        result[leaks] = default_generator.uniform((int(leaks.sum()),), result.dtype, lower, upper)
+        return result
 
     return _activate("rrelu", formula, input, inplace, f"RreluWithNoiseBackward{bool(inplace):d}")
 

@@ -12,6 +12,7 @@ from ...core.op import labelled
 from ...core.tensor import Tensor
 from ...ops.compare import only_where
 from ...ops.padding import pad
+from ...ops.validation import ensure
 from .activations import require_floats
 from .loss_arguments import ShapeError, chosen_reduction, reduced
 
@@ -50,10 +51,13 @@ def ctc_loss(
 
 def _with_blanks(targets: Tensor, sizes: Tensor, blank: int) -> Tensor:
     """The states that a path goes through: each target's labels, with blanks on every side."""
-    places = ops.arange(int(sizes.max()))
+    places = ops.arange(int(sizes.max()) if targets.ndim == 1 else targets.shape[1])
     used = places < sizes[:, None]
     states = targets.new_full((len(sizes), 2 * len(places) + 1), blank)
-    states[:, 1::2][used] = targets if targets.ndim == 1 else targets[:, : len(places)][used]
+    if targets.ndim == 1:
+        states[:, 1::2][used] = targets
+    else:
+        states[:, 1::2] = targets.masked_fill(~used, blank)
     return states
 
 
@@ -82,12 +86,21 @@ def _check(log_probs: Tensor, targets: Tensor, steps: Tensor, sizes: Tensor, bla
     longest, _, classes = log_probs.shape
     if not 0 <= blank < classes:
         raise RuntimeError(f"ctc_loss: blank is {blank}, but the classes are 0 to {classes - 1}.")
-    if steps.min() < 0 or steps.max() > longest:
+    if not _all((steps >= 0) & (steps <= longest)):
         raise RuntimeError(f"ctc_loss: input_lengths of {steps.tolist()} must be 0 to {longest}.")
-    joined = targets.ndim == 1 and len(targets) == sizes.sum()
-    padded = targets.ndim == 2 and len(targets) == len(sizes) and targets.shape[1] >= sizes.max()
-    if sizes.min() < 0 or not (joined or padded):
+    joined = targets.ndim == 1 and _all(sizes.sum() == len(targets))
+    padded = targets.ndim == 2 and len(targets) == len(sizes) and _all(sizes <= targets.shape[1])
+    if not (_all(sizes >= 0) and (joined or padded)):
         raise ShapeError(
             f"ctc_loss: targets of shape {tuple(targets.shape)} do not fit target_lengths of "
             f"{sizes.tolist()}. Give one padded row each, or join them end to end."
         )
+
+
+def _all(holds: Tensor) -> bool:
+    """`bool(holds.all())`, as an op, so that a compiled step can check it too."""
+    try:
+        ensure(holds, "")
+    except ValueError:
+        return False
+    return True

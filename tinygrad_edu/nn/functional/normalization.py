@@ -12,8 +12,9 @@ from ...core.op import labelled
 from ...core.primitives import sum_to
 from ...core.promotion import matching
 from ...core.tensor import Tensor
+from ...kernels import Shape
 from ...ops.arguments import Dims, integers, public, require_tensors
-from ...ops.normalization import Shape, centre, dot_to, inverse_spread, rescale, rescale_and_shift
+from ...ops.normalization import centre, dot_to, inverse_spread, rescale, rescale_and_shift
 from ...ops.padding import pad
 from ...watching import training_layer
 

@@ -6,10 +6,10 @@ import re
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
+from models_to_derive import MODELS
 
 import tinygrad_edu as tg
 import tinygrad_edu.nn.functional as F
-from tests.learn.models_to_derive import MODELS
 from tinygrad_edu import names, nn
 from tinygrad_edu.core.graph import Leaf, topological_order
 from tinygrad_edu.learn import derive
@@ -128,6 +128,13 @@ def test_a_branch_names_its_line():
 def test_other_shapes_are_refused():
     with pytest.raises(ValueError, match=r"x should have shape \(2, 3\)"):
         derive(lambda x: x.mean(), np.ones((4, 3)))(np.ones((2, 5)))
+
+
+def test_plain_numbers_empty_batches_and_lazy_layers():
+    assert derive(lambda a, b: a * b + a, 2.0, 3.0)(4.0, 5.0) == (24, {"a": 6, "b": 4})
+    assert derive(lambda x: x.exp().sum(), np.ones((0, 2)))(np.ones((0, 2)))[0] == 0
+    with pytest.raises(RuntimeError, match="Run the model once"):
+        derive(nn.LazyLinear(2), tg.ones(1, 3))
 
 
 def test_names_stay_text():

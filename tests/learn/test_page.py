@@ -6,7 +6,7 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import nn
-from tinygrad_edu.learn import explain
+from tinygrad_edu.learn import draw, explain
 
 BROWSERS = "chromium", "chromium-browser", "google-chrome"
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -119,3 +119,23 @@ def test_in_a_notebook(opened):
     frame = opened(f"<meta charset=utf-8>{small()._repr_html_()}").frame_locator("iframe")
     frame.locator("#forward").click()
     assert title(frame) == "Step 2: c = mul"
+
+
+def chain():
+    loss = tg.ones((), requires_grad=True)
+    for _ in range(30):
+        loss = loss.sin()
+    return loss
+
+
+def test_a_page_that_loads_hidden_scrolls_when_it_is_shown(opened):
+    page = opened(f"<meta charset=utf-8><div hidden>{explain(chain())._repr_html_()}</div>")
+    page.evaluate("document.querySelector('div').hidden = false")
+    page.frames[1].wait_for_function("document.getElementById('picture').scrollTop > 0")
+    assert 0 < page.frames[1].locator("g.current").bounding_box()["y"] < 570
+
+
+def test_a_picture_fits_a_narrow_notebook(opened):
+    picture = draw(tg.ones(3, requires_grad=True).sin().cos().sum())
+    page = opened(f'<meta charset=utf-8><div style="width: 200px">{picture._repr_html_()}</div>')
+    assert page.locator("svg").bounding_box()["width"] == 200

@@ -20,6 +20,9 @@ HELPERS = {
     name: x for name, x in vars(helpers).items() if getattr(x, "__module__", "") == helpers.__name__
 }
 
+_HOMES = {"": builtins, "np.": np, "np.linalg.": np.linalg}
+_HOMES["np.lib.stride_tricks."] = np.lib.stride_tricks
+
 # The text imports only NumPy.
 _MATH = {
     name: f"(lambda x: float(np.{name}(x)))" for name in ("sqrt", "log", "exp", "log1p", "log2")
@@ -56,7 +59,7 @@ class Library:
         name = getattr(thing, "__name__", "")
         if getattr(math, name, None) is thing and name in _MATH:
             return _MATH[name]
-        for prefix, module in ("", builtins), ("np.", np), ("np.linalg.", np.linalg):
+        for prefix, module in _HOMES.items():
             if name and vars(module).get(name) is thing:
                 return prefix + name
         return literal(thing, self.spell)

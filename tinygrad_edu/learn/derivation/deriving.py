@@ -70,7 +70,7 @@ class Example:
         arrays = [x._array for x in self.tensors]
         for i, axis in enumerate(axes):
             if axis is not None:
-                arrays[i] = arrays[i].take(np.arange(size), axis, mode="wrap")
+                arrays[i] = arrays[i].take(np.resize(np.arange(arrays[i].shape[axis]), size), axis)
         copies = [
             wrap(x.copy()).requires_grad_(w) for x, w in zip(arrays, self.wanted, strict=True)
         ]
@@ -279,6 +279,8 @@ def derive(fn: Callable[..., Any], *example_inputs: Any) -> Derivation:
             f"derive: needs a function or a module, not a {type(fn).__name__}. Pass the code that "
             "computes the loss, as in derive(lambda x, y: F.mse_loss(model(x), y), x, y)."
         )
+    if all(type(x) is float for x in example_inputs):  # A function of plain numbers.
+        example_inputs = tuple(map(np.float64, example_inputs))
     example = Example(fn, example_inputs)
     writer = example.first_written()
     for axes in example.guesses():

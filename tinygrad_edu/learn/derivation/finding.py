@@ -10,7 +10,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from ...core.tensor import Tensor
-from ...nn import Module
+from ...nn import Module, UninitializedParameter
 from ...watching import is_ours
 
 Path = tuple[str, ...]
@@ -43,6 +43,11 @@ class Surroundings:
         if id(model) in self.modules:
             return
         for name, module in model.named_modules():
+            if any(isinstance(x, UninitializedParameter) for x in module.parameters(recurse=False)):
+                raise RuntimeError(
+                    f"derive: a {type(module).__name__} has not made its parameters yet, and "
+                    "derive changes no model. Run the model once first."
+                )
             self.modules.setdefault(id(module), (module, (*path, *filter(None, name.split(".")))))
         for name, tensor in [*model.named_parameters(), *model.named_buffers()]:
             self.tensors.setdefault(id(tensor._array), (tensor, (*path, *name.split("."))))

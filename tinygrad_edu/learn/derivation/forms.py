@@ -95,6 +95,8 @@ class Student(Builder):
         """The value of `op(*given)`, if it has a form here. In `args`, arrays are values."""
         if op.name in ("nll_loss", "nll_spread"):
             return self._picking(op.name, args, raw(given[1]), result)
+        if op.name == "copy":  # A value never changes, so it needs none.
+            return args[0]  # type: ignore[no-any-return]
         if op.name == "resample":
             matrix = self.constant(args[1].dense.astype(result.dtype))
             matrix.base.name = "mixing"
@@ -180,6 +182,15 @@ def _convolve_transposed(y: Value, weight: Value, bias: Any, windows: Windows, g
 def _correlate(x: Value, y: Value, windows: Windows, groups: int) -> Form:
     options = f"{kernel_shape(windows)}{_sliding(windows, groups)}"
     return f"conv_weight_gradient({{0}}, {{1}}, {options})", x, y
+
+
+def _unfold(x: Value, windows: Windows) -> Form:
+    return f"unfold({{0}}, {kernel_shape(windows)}{_sliding(windows)})", x
+
+
+def _fold(columns: Value, windows: Windows) -> Form:
+    sizes = f"{image_shape(windows)}, {kernel_shape(windows)}"
+    return f"fold({{0}}, {sizes}{_sliding(windows)})", columns
 
 
 def _pooling(x: Value, table: Value) -> str | None:
@@ -274,6 +285,8 @@ _FORMS: dict[str, Callable[..., Form]] = {
     "convolve": _convolve,
     "convolve_transposed": _convolve_transposed,
     "correlate": _correlate,
+    "unfold_image": _unfold,
+    "fold_image": _fold,
     "window_max": _window_max,
     "window_argmax": _plain("window_winners({0}, {1})"),
     "spread": _spread,

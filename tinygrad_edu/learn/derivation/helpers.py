@@ -65,7 +65,7 @@ def count_steps(image: Any, kernel: Any, stride: Any, padding: Any, dilation: An
 
 def grouped(x: Array, axis: int, groups: int) -> Array:
     """A view in which the channels along an axis are split into groups."""
-    return x.reshape(*x.shape[:axis], groups, -1, *x.shape[axis + 1 :])
+    return x.reshape(*x.shape[:axis], groups, x.shape[axis] // groups, *x.shape[axis + 1 :])
 
 
 def conv(
@@ -122,6 +122,27 @@ def conv_weight_gradient(
         products = np.einsum("ngo...,ngi...->goi...", ys[outputs], xs[pixels])
         ws[tap] = products.sum(axis=tuple(range(3, products.ndim)))
     return weight
+
+
+def unfold(x: Array, kernel: Any, stride: Any = 1, padding: Any = 0, dilation: Any = 1) -> Array:
+    """Each window as a column."""
+    steps = count_steps(x.shape[2:], kernel, stride, padding, dilation)
+    columns = np.zeros((*x.shape[:2], *kernel, *steps), x.dtype)
+    for tap, outputs, pixels in taps(x.shape[2:], kernel, steps, stride, padding, dilation):
+        columns[*tap, *outputs[1:]] = x[pixels]
+    return columns.reshape(len(x), x.shape[1] * np.prod(kernel), np.prod(steps))
+
+
+def fold(
+    columns: Array, image: Any, kernel: Any, stride: Any = 1, padding: Any = 0, dilation: Any = 1
+) -> Array:
+    """The image in which each column has been added to its window."""
+    steps = count_steps(image, kernel, stride, padding, dilation)
+    x = np.zeros((len(columns), columns.shape[1] // np.prod(kernel), *image), columns.dtype)
+    columns = columns.reshape(*x.shape[:2], *kernel, *steps)
+    for tap, outputs, pixels in taps(image, kernel, steps, stride, padding, dilation):
+        x[pixels] += columns[*tap, *outputs[1:]]
+    return x
 
 
 def max_pool(x: Array, kernel: Any, stride: Any, padding: Any = 0) -> Array:

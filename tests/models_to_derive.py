@@ -87,6 +87,17 @@ def odd_windows():
 
 
 @model
+def patches():
+    head = nn.Linear(4, 4)
+
+    def loss(x):
+        columns = head(F.unfold(x, 2, padding=1).mT).mT
+        return F.fold(columns, 3, 2, padding=1).tanh().mean()
+
+    return loss, lambda n: (tg.randn(n, 1, 3, 3),)
+
+
+@model
 def words():
     net = nn.Sequential(nn.Embedding(9, 4), nn.Flatten(), nn.Linear(8, 9))
     return (

@@ -24,6 +24,8 @@ _IGNORED = -100  # The losses' default ignore_index.
 class Student(Builder):
     """A builder that prefers what reads well to what runs fast."""
 
+    spells_out_images = False
+
     def __init__(self, ignores_labels: bool) -> None:
         super().__init__()
         self.ignores_labels = ignores_labels  # Whether any label has been seen to be -100.

@@ -1,9 +1,23 @@
 """The compiler: trace a step, simplify it, and run it as NumPy or as machine code.
 
-tracing     runs the step once: `recording` notes its ops, and `reading` the state it reads
-program     is what comes out, by way of `lowering`, `symbols` and `building`
-replay      checks the `facts` on each later call, runs the program, and rebuilds the `results`
-numpy_backend, native      turn a program into a function
+A trace is a program, the facts that it assumes, and the code that hands over its results. Read:
+
+    compiling, modules      `compile`: on each call, replay a trace, make one, or run eagerly
+    tracing                 runs the step once, and is told of everything below
+
+    recording               notes the ops; `updates` and `numbers` add an optimizer's
+    lowering, symbols, building, program        turn those into a simplified program
+    numpy_backend, native   turn a program into a function
+
+    reading                 watches which Python state the step reads, as a debugger would
+    bytecode, chains        tell it which paths, such as `self.rate`, each instruction follows
+    territory, kinds        tell it whose code and which objects can be followed
+    exploring, facts        follow those paths, and write the check that they still hold
+    inputs                  adds the checks on tensors
+
+    results, outputs        rebuild what the step returned and changed
+    outside                 lets those results be differentiated
+    replay                  joins check, program and results into one generated function
 """
 
 from .compiling import (

@@ -1,119 +1,166 @@
-"""Finding, in a function's bytecode, the paths such as `self.config["depth"]` that it reads."""
+"""Finding, in a function's bytecode, the paths such as `self.config["depth"]` that it follows.
 
-import dis
+A trace function can see a frame's variables but not its stack. So when a variable is about to be
+loaded, we look ahead for the attributes and items that will be taken from it. The further a path
+can be followed, the fewer facts the trace assumes: all of `config` would do, but would make a
+change to any other entry cost a new trace.
+"""
+
 import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from .kinds import is_plain
+from .bytecode import Instruction, call_taking, consumer, instructions
+from .kinds import MISSING, is_plain
 
-Link = tuple[str, Any]  # ("attribute", name) or ("item", key)
+# What becomes of the value at the end of a chain.
+Use = Literal[
+    "any",  # It may be passed to code that we cannot see into.
+    "held",  # It goes into a local variable, whose uses we will see, or nowhere.
+    "loop",  # Its items go, one by one, into a local variable.
+    "replaced",  # It is not read: another is put in its place.
+]
 
-_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
-_WRITES = ("STORE_ATTR", "DELETE_ATTR")
-_CONSTANT = ("LOAD_CONST", "LOAD_SMALL_INT")
-_BY_NAME = ("getattr", "hasattr", "setattr", "delattr", "vars", "dir")
+_STARTS = {"LOAD_GLOBAL": "global", "LOAD_FAST": "local", "LOAD_DEREF": "cell"}
+_CHANGES = {"STORE_GLOBAL": "global", "DELETE_GLOBAL": "global"}
+_CHANGES |= {"STORE_DEREF": "cell", "DELETE_DEREF": "cell"}
+_ATTRIBUTES = ("LOAD_ATTR", "STORE_ATTR", "DELETE_ATTR", "LOAD_SUPER_ATTR", "IMPORT_FROM")
+_BY_NAME = ("getattr", "hasattr", "setattr", "delattr", "vars")
+
+
+class Link(NamedTuple):
+    kind: str  # "attribute", "item", or the method that gives or finds an item: "get", "in"
+    key: Any  # A constant, the chain that gives it, or MISSING if it is computed.
+    offset: int  # Of the instruction that takes this step.
+    writes: bool = False
 
 
 class Chain(NamedTuple):
-    # "local" or "global" for a variable. "any" for an attribute of a computed object.
+    """Besides variables, `start` may be "import", "computed" (any object), or "identity" (`is`)."""
+
     start: str
-    name: str
+    name: str = ""
     links: tuple[Link, ...] = ()
-    writes: bool = False  # The last link is assigned to, not read.
-    by_name: bool = False  # The end goes to `getattr` or the like, with a computed name.
-
-
-class _Instruction(NamedTuple):
-    opname: str
-    argval: Any
-    argrepr: str
-    is_jump_target: bool
+    use: Use = "any"
 
 
 @functools.lru_cache(maxsize=1024)
-def chains(code: CodeType) -> dict[int, Chain]:
-    """By the offset of its first instruction, each path that the code follows."""
-    steps, offsets = _instructions(code)
-    found, at = {}, 0
-    while at < len(steps):
-        chain, end = _chain(steps, at)
-        if chain is not None:
-            found.update(dict.fromkeys(offsets[at], chain))
-        at = end
-    return found
+def chains(code: CodeType) -> dict[int, list[Chain]]:
+    """By offset, the chains that start at each instruction."""
+    steps, found = instructions(code), defaultdict(list)
+    for at, step in enumerate(steps):
+        for chain in _starting_at(steps, at):
+            for offset in step.offsets:
+                found[offset].append(chain)
+        if link := _by_name(
+            steps, at
+        ):  # Like `.name`, it may be on an object that we lose sight of.
+            found[link.offset].append(Chain("computed", links=(link,)))
+    return dict(found)
 
 
-def _instructions(code: CodeType) -> tuple[list[_Instruction], list[list[int]]]:
-    """The instructions, and for each the offsets at which a trace function may hear of it."""
-    steps, offsets, prefix = [], [], []
-    for step in dis.get_instructions(code):
-        prefix.append(step)
-        if step.opname != "EXTENDED_ARG":
-            landing = prefix[0].is_jump_target
-            steps.append(_Instruction(step.opname, step.argval, step.argrepr, landing))
-            offsets.append([x.offset for x in prefix])
-            prefix = []
-    return steps, offsets
+def _starting_at(steps: list[Instruction], at: int) -> Iterator[Chain]:
+    step, before = steps[at], steps[at - 1]
+    if step.name in _STARTS:
+        # In `x = ...; x` as one instruction, the variable does not hold its new value yet.
+        if (before.name, before.argument, before.offsets) != ("STORE_FAST", *step[1:4:2]):
+            yield _from_variable(steps, at)
+    elif step.name in _CHANGES:
+        use: Use = "replaced" if step.name.startswith("STORE") else "held"
+        yield Chain(_CHANGES[step.name], step.argument, use=use)
+    elif step.name in _ATTRIBUTES:
+        yield Chain("computed", links=(_attribute(step),))
+    elif step.name == "MATCH_CLASS":
+        yield Chain("computed", links=(Link("attribute", MISSING, step.offsets[0]),))
+    elif step.name == "IMPORT_NAME":
+        yield Chain("import", "." * steps[at - 2].argument + step.argument)
+    elif step.name in ("IS_OP", "CONTAINS_OP") and before.name != "LOAD_CONST":
+        yield Chain("identity")
 
 
-def _chain(steps: list[_Instruction], at: int) -> tuple[Chain | None, int]:
-    kind, name = steps[at].opname, steps[at].argval
-    if kind in ("STORE_GLOBAL", "DELETE_GLOBAL"):
-        return Chain("global", name, writes=True), at + 1
-    if kind in (*_ATTRIBUTE, *_WRITES, "IMPORT_FROM", "LOAD_SUPER_ATTR"):
-        return Chain("any", name), at + 1
-    if kind == "IMPORT_NAME":
-        return Chain("import", name), at + 1
-    if kind in ("LOAD_GLOBAL", "LOAD_NAME"):
-        start = "global"
-    elif kind == "LOAD_DEREF" or kind.startswith("LOAD_FAST"):
-        start, name = "local", name[-1] if isinstance(name, tuple) else name
-    else:
-        return None, at + 1
-    links, writes, end = _links(steps, at + 1)
-    before = steps[at - 1]
-    if before.opname != "LOAD_GLOBAL" or before.argval not in _BY_NAME:
-        return Chain(start, name, links, writes), end
-    spelled = steps[end].opname == "LOAD_CONST" and steps[end + 1].opname.startswith(
-        ("PRECALL", "CALL", "LOAD_CONST")
-    )
-    if spelled and before.argval in ("getattr", "hasattr") and type(steps[end].argval) is str:
-        return Chain(start, name, (*links, ("attribute", steps[end].argval))), end
-    return Chain(start, name, links, by_name=True), end
+def _from_variable(steps: list[Instruction], at: int) -> Chain:
+    chain, end = _path(steps, at)
+    if _by_name(steps, at):
+        return chain._replace(use="held")  # The `getattr` itself, which a link stands for.
+    if (link := _by_name(steps, at - 1)) and call_taking(steps, end, 0) == consumer(steps, at)[0]:
+        return chain._replace(links=(*chain.links, link))
+    if chain.links and chain.links[-1].writes:
+        return chain._replace(use="replaced" if steps[end - 1].name.startswith("STORE") else "held")
+    before, after = steps[at - 1], [x.name for x in steps[end : end + 3]]
+    if after[0] == "CONTAINS_OP" and before.name == "LOAD_CONST" and not steps[at].is_target:
+        link = Link("in", before.argument, steps[end].offsets[0])
+        return chain._replace(links=(*chain.links, link), use="held")
+    if link := _get(steps, end):
+        return chain._replace(links=(*chain.links[:-1], link))
+    if after == ["GET_ITER", "FOR_ITER", "STORE_FAST"]:
+        return chain._replace(use="loop")
+    alone = after[0] == "STORE_FAST" and steps[end].offsets != steps[end + 1].offsets
+    return chain._replace(use="held") if alone else chain
 
 
-def _links(steps: list[_Instruction], at: int) -> tuple[tuple[Link, ...], bool, int]:
+def _path(steps: list[Instruction], at: int) -> tuple[Chain, int]:
+    """The variable loaded at `at` with the links that follow, and the instruction after those."""
     links: list[Link] = []
-    while not (step := steps[at]).is_jump_target:
-        if step.opname in (*_ATTRIBUTE, *_WRITES):
-            links.append(("attribute", step.argval))
-            writes, at = step.opname in _WRITES, at + 1
-        elif step.opname in _CONSTANT and is_plain(step.argval) and _subscripts(steps[at + 1]):
-            links.append(("item", step.argval))
-            writes, at = steps[at + 1].opname == "STORE_SUBSCR", at + 2
+    start, at = steps[at], at + 1
+    while not (step := steps[at]).is_target and not (links and links[-1].writes):
+        if step.name in _ATTRIBUTES[:3]:
+            link, at = _attribute(step), at + 1
         else:
-            break
-        if writes:
-            return tuple(links), True, at
-    return tuple(links), False, at
+            key, end = _key(steps, at)
+            if key is MISSING or steps[end].is_target or not steps[end].name.endswith("_SUBSCR"):
+                break
+            writes = steps[end].name != "BINARY_SUBSCR"
+            link, at = Link("item", key, steps[end].offsets[0], writes), end + 1
+        links.append(link)
+    return Chain(_STARTS[start.name], start.argument, tuple(links)), at
 
 
-def _subscripts(step: _Instruction) -> bool:
-    named = step.opname in ("BINARY_SUBSCR", "STORE_SUBSCR")
-    return not step.is_jump_target and (named or (step.opname, step.argrepr) == ("BINARY_OP", "[]"))
+def _attribute(step: Instruction) -> Link:
+    return Link("attribute", step.argument, step.offsets[0], step.name in _ATTRIBUTES[1:3])
 
 
-def goes_straight_to_return(code: CodeType, offset: int) -> bool:
-    """Whether the result of the call at `offset` is returned untouched, alone or in a tuple."""
-    later = [x for x in dis.get_instructions(code) if x.offset > offset]
-    above = 0  # How many things lie on top of the result, on the stack.
-    for step, following in zip(later, later[1:], strict=False):
-        if step.opname == "BUILD_TUPLE" and following.opname == "RETURN_VALUE":
-            return bool(step.argval > above)
-        effect = dis.stack_effect(step.opcode, step.arg)
-        pushes = step.opname.startswith("LOAD_") and step.opname not in _ATTRIBUTE
-        if step.opcode in dis.hasjrel or (not pushes and min(above, above + effect) < 1):
-            break
-        above += effect
-    return later[0].opname == "RETURN_VALUE"
+def _key(steps: list[Instruction], at: int) -> tuple[Any, int]:
+    """The constant, or the variable and its attributes, that is loaded at `at`. Else MISSING."""
+    step, end = steps[at], at + 1
+    if step.is_target or step.name not in (*_STARTS, "LOAD_CONST"):
+        return MISSING, at
+    if step.name == "LOAD_CONST":
+        return step.argument if is_plain(step.argument) else MISSING, end
+    while steps[end].name == "LOAD_ATTR" and not steps[end].is_target:
+        end += 1
+    links = tuple(map(_attribute, steps[at + 1 : end]))
+    return Chain(_STARTS[step.name], step.argument, links), end
+
+
+def _get(steps: list[Instruction], end: int) -> Link | None:
+    """The link for a path that ends in `.get(key)` or `.get(key, default)`."""
+    if steps[end - 1][:2] != ("LOAD_ATTR", "get"):
+        return None
+    key, after = _key(steps, end)
+    if key is MISSING or call_taking(steps, after, 0) is None:
+        return None
+    return Link("get", key, steps[end - 1].offsets[0])
+
+
+def _by_name(steps: list[Instruction], at: int) -> Link | None:
+    """The link that `getattr(x, name)` or `vars(x)[name]` stands for, if one starts at `at`."""
+    step = steps[at]
+    if step.name != "LOAD_GLOBAL" or step.argument not in _BY_NAME or step.effect != 2:
+        return None  # A function that is about to be called takes two places on the stack.
+    call, above = consumer(steps, at + 1)
+    if steps[call][:2] != ("CALL", above):
+        return None
+    if step.argument == "vars":
+        key, after = _key(steps, call + 1)
+        whole = steps[after].name == "BINARY_SUBSCR" and not steps[after].is_target
+    else:
+        # The first argument ends at the last point where it is alone on the stack.
+        heights = itertools.accumulate(x.effect for x in steps[at + 1 : call])
+        second = max((i for i, height in enumerate(heights, at + 2) if height == 1), default=call)
+        key, after = _key(steps, second)
+        whole = call_taking(steps, after, 1) == call
+    writes = step.argument in ("setattr", "delattr")
+    return Link("attribute", key if whole else MISSING, steps[call].offsets[0], writes)

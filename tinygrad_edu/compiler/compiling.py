@@ -1,27 +1,29 @@
 """`compile`: choosing, on each call, between a trace, making a new one, and running eagerly."""
 
+import contextlib
 import functools
 import importlib.util
+import sys
 import warnings
 from collections.abc import Callable
 from types import MethodType
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from ..core.op import observers
 from ..nn.module import Module
-from ..watching import Origin, describe, user_origin, watchers
+from ..watching import Origin, describe, is_ours, user_origin, watchers
+from .draws import drawing_again
 from .facts import Miss
+from .modules import AnyModule, twin_of
 from .numpy_backend import NumpyProgram
 from .program import Program
-from .replay import BUSY, FAILED, Trace
+from .replay import Built, Trace
 from .tracing import ONE_AT_A_TIME, Tracer
 
 MOST_TRACES = 16  # Kept at one time. The one that was used longest ago goes first.
 _FREE_TRACES = 32  # After these, each new trace must be earned...
 _CALLS_PER_TRACE = 100  # ...by this many calls.
-_MOST_FIRST_TIMES = 3
-
-AnyModule = TypeVar("AnyModule", bound=Module)
+_MOST_FIRST_TIMES = 3  # A step that sets something up this often in a row always will.
 
 
 class CompileWarning(UserWarning):
@@ -33,109 +35,120 @@ class CompileError(RuntimeError):
 
 
 def _no_trace(args: Any, named: Any) -> Miss:
-    return Miss("")
+    return Miss("what it is given")
 
 
 class Compiled:
-    """A function that runs from its traces where it can. `compile` makes these."""
+    """A function that runs from its traces where it can. `compile` makes these.
+
+    `traces_made` and `replays` count the calls that gave a trace, and those that used one.
+    """
 
     __wrapped__: Callable[..., Any]
 
     def __init__(self, function: Callable[..., Any], backend: str, fullgraph: bool) -> None:
         functools.update_wrapper(self, function, updated=())
         self.backend, self.fullgraph = backend, fullgraph
-        self.traces_made = 0
+        self.traces_made = self.replays = 0
         self._traces: list[Trace] = []  # The latest to be used comes first.
         self._replay: Callable[[Any, Any], Any] = _no_trace
         self._shown: Trace | None = None
-        self._calls = self._first_times = 0
-        self._refusals = self._eager_calls_left = 0
+        self._misses = self._first_times = self._refusals = self._eager_calls_left = 0
         self._warned = False
 
     def __call__(self, /, *args: Any, **named: Any) -> Any:
         if observers or watchers:  # A teaching tool, or an outer trace, wants to see each op.
             return self.__wrapped__(*args, **named)
-        self._calls += 1
         result = self._replay(args, named)
-        return self._after_miss(result, args, named) if type(result) is Miss else result
+        if type(result) is Miss:
+            return self._after_miss(result, args, named)
+        self.replays += 1
+        return result
 
     def _after_miss(self, miss: Miss, args: Any, named: dict[str, Any]) -> Any:
-        result: Any = miss
+        last = miss
         for trace in self._traces[1:]:
-            if result is FAILED or result is BUSY:
+            if last.drawn is not None:
                 break
-            if type(result := trace.replay(args, named)) is not Miss:
+            if type(last := trace.replay(args, named)) is not Miss:
                 self._use(trace)
-                return result
-        if result is FAILED or result is BUSY or not self._may_trace(miss):
+                self.replays += 1
+                return last
+        self._misses += 1
+        if last.drawn is not None:  # The facts held, but the program could not run.
+            self._drop_faulty()
+            with drawing_again(last.drawn) if last.drawn else contextlib.nullcontext():
+                return self.__wrapped__(*args, **named)
+        if not (self._may_trace(miss) and ONE_AT_A_TIME.acquire(blocking=False)):
             return self.__wrapped__(*args, **named)
-        if not ONE_AT_A_TIME.acquire(blocking=False):
-            return self.__wrapped__(*args, **named)
+        tracer = Tracer(spelled_out=self.backend == "native")
         try:
-            return self._trace(args, named)
+            return self._keep(tracer, tracer.run(self.__wrapped__, args, named))
         finally:
+            tracer.close()
             ONE_AT_A_TIME.release()
 
     def _may_trace(self, miss: Miss) -> bool:
         if self._eager_calls_left:
             self._eager_calls_left -= 1
             return False
-        if self.traces_made < _FREE_TRACES + self._calls // _CALLS_PER_TRACE:
+        if self.traces_made < _FREE_TRACES + (self.replays + self._misses) // _CALLS_PER_TRACE:
             return True
-        fix = "If that is a number, keep it in a tensor"
-        self._complain(
-            f"{miss.label} keeps changing, and each change needs a new trace. {fix}", miss.origin
-        )
+        cause = f"{miss.label} keeps changing, and each change needs a new trace"
+        self._complain(f"{cause}. Keep shapes fixed, and changing numbers in tensors", miss.origin)
         return False
 
-    def _trace(self, args: Any, named: dict[str, Any]) -> Any:
-        tracer = Tracer(spelled_out=self.backend == "native")
-        result = tracer.run(self.__wrapped__, args, named)
+    def _keep(self, tracer: Tracer, result: Any) -> Any:
+        """Make a trace of the call that has just given `result`, if it is fit for one."""
         if not tracer.obstacle:
-            trace = Trace(tracer, result, self._build, self._compile_backward)
+            with tracer.cautiously():
+                trace = Trace(tracer, result, _builder(self.backend), self._compile_backward)
         self._first_times = self._first_times + 1 if tracer.first_time else 0
         if self._first_times >= _MOST_FIRST_TIMES:
-            tracer.obstacle = tracer.obstacle or tracer.first_time
-        if tracer.obstacle:  # It may not always do that, so try again, but ever more seldom.
-            self._refusals += 1
-            self._eager_calls_left = 0 if self.fullgraph else 2**self._refusals - 2
-            self._complain(*tracer.obstacle)
-            return result
-        self.traces_made, self._refusals, self._shown = self.traces_made + 1, 0, trace
-        if not tracer.first_time:
-            self._use(trace)
+            self._give_up(*(tracer.obstacle or tracer.first_time or ("", None)))
+        elif tracer.obstacle and tracer.obstacle is not tracer.first_time:
+            self._give_up(*tracer.obstacle)
+        elif not tracer.obstacle:
+            self.traces_made, self._refusals, self._shown = self.traces_made + 1, 0, trace
+            for old in self._traces:
+                old.let_go()
+            if not tracer.first_time:
+                self._use(trace)
         return result
 
     def _use(self, trace: Trace) -> None:
-        others = [x for x in self._traces if x is not trace]
-        self._traces, self._replay, self._shown = (
-            [trace, *others][:MOST_TRACES],
-            trace.replay,
-            trace,
-        )
+        self._traces = [trace, *(x for x in self._traces if x is not trace)][:MOST_TRACES]
+        self._replay, self._shown = trace.replay, trace
 
-    @property
-    def _build(self) -> Callable[[Program], Any]:
-        if self.backend == "numpy":
-            return NumpyProgram
-        from .native import build
-
-        return build
+    def _drop_faulty(self) -> None:
+        for trace in [x for x in self._traces if x.fault]:
+            self._traces = [x for x in self._traces if x is not trace]
+            self._replay = self._traces[0].replay if self._traces else _no_trace
+            self._eager_calls_left = sys.maxsize
+            self._complain(f"the compiler could not build it ({trace.fault!r:.200})", None)
 
     @property
     def _compile_backward(self) -> Callable[[Any], "Compiled"]:
         return functools.partial(Compiled, backend=self.backend, fullgraph=False)
 
+    def _give_up(self, cause: str, origin: Origin | None) -> None:
+        """The step may not always do what it did, so it is traced again, but ever more seldom."""
+        self._refusals += 1
+        self._eager_calls_left = 0 if self.fullgraph else 2**self._refusals - 2
+        self._complain(cause, origin)
+
     def _complain(self, cause: str, origin: Origin | None) -> None:
+        if self._warned:
+            return
         name = getattr(self.__wrapped__, "__name__", type(self.__wrapped__).__name__)
-        where = describe(origin or user_origin())
-        problem = f"compile: {name} cannot be replayed, because {cause}.\n    {where}\n"
+        caller = user_origin()
+        problem = f"compile: {name} cannot be replayed, because {cause}.\n    "
+        problem += f"{describe(origin or caller)}\n"
         if self.fullgraph:
             raise CompileError(f"{problem}Move that out of the function, or drop fullgraph=True.")
-        if not self._warned:
-            self._warned = True
-            advice = "It runs eagerly instead. To have it compiled, move that out of the function."
-            warnings.warn(problem + advice, CompileWarning, stacklevel=5)
+        self._warned = True
+        advice = "It runs eagerly instead. To have it compiled, move that out of the function."
+        warnings.warn(problem + advice, CompileWarning, stacklevel=_levels_to_user())
 
     def _latest(self, what: str) -> str:
         if self._shown is None:
@@ -154,25 +167,29 @@ class Compiled:
     def __get__(self, instance: object, owner: type) -> Any:
         return self if instance is None else MethodType(self, instance)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        name = getattr(self.__wrapped__, "__qualname__", "")
+        if getattr(sys.modules.get(self.__module__), name, None) is self:  # It is a decorator's.
+            return name
         return Compiled, (self.__wrapped__, self.backend, self.fullgraph)
 
 
-def _compiled_module(module: AnyModule, backend: str, fullgraph: bool) -> AnyModule:
-    """A twin that shares all the module's attributes, so that a change to either reaches both."""
-    compiled = Compiled(module, backend, fullgraph)
-    members: dict[str, Any] = {
-        "__call__": staticmethod(compiled),
-        "__module__": type(module).__module__,
-        "__reduce_ex__": lambda _, protocol: (_compiled_module, (module, backend, fullgraph)),
-        "_orig_mod": property(lambda _: module),
-    }
-    for name in "source", "ir", "assembly", "traces_made":
-        if not hasattr(module, name):
-            members[name] = property(lambda _, name=name: getattr(compiled, name))  # type: ignore[misc]
-    twin: AnyModule = object.__new__(type(type(module).__name__, (type(module),), members))
-    object.__setattr__(twin, "__dict__", vars(module))
-    return twin
+def _builder(backend: str) -> Callable[[Program], Built]:
+    return NumpyProgram if backend == "numpy" else _build_native
+
+
+def _build_native(program: Program) -> Built:
+    from .native import build  # Loading LLVM takes a while, and a trace may never be used.
+
+    return build(program)
+
+
+def _levels_to_user() -> int:
+    """The `stacklevel` at which the caller's warning names a line outside this package."""
+    frame, levels = sys._getframe(1), 1
+    while frame.f_back is not None and is_ours(frame.f_code):
+        frame, levels = frame.f_back, levels + 1
+    return levels
 
 
 @overload
@@ -208,8 +225,8 @@ def compile(
         raise TypeError(f"compile: expected a function or a module, but got {model!r:.60}.")
     if disabled:
         return model
-    make: Any = _compiled_module if isinstance(model, Module) else Compiled
-    return make(model, backend, fullgraph)
+    make = functools.partial(Compiled, backend=backend, fullgraph=fullgraph)
+    return twin_of(model, make) if isinstance(model, Module) else make(model)
 
 
 def _chosen(backend: str) -> str:

@@ -30,20 +30,27 @@ class _Recipe(NamedTuple):
 class Template:
     """The part of a graph between some results and the `ends` that were there before them."""
 
-    def __init__(self, results: list[Node], ends: Container[Node], compile: Any) -> None:
+    def __init__(
+        self, results: list[Node], ends: Container[Node], began: int, compile: Any
+    ) -> None:
         seen, stack = set(results), list(results)
         while stack:
             node = stack.pop()
-            new = [] if node in ends else [edge for edge in node.edges if edge not in seen]
+            new = (
+                []
+                if node in ends or node.time < began
+                else [edge for edge in node.edges if edge not in seen]
+            )
             seen.update(new)
             stack += new
         nodes = sorted(seen, key=lambda node: (node not in ends, node.time))
         self.ends = [node for node in nodes if node in ends]
-        self.obstacle = next(filter(None, map(_obstacle, nodes[len(self.ends) :])), None)
+        inside = nodes[len(self.ends) :]
+        self.obstacle = next(filter(None, (_obstacle(node, began) for node in inside)), None)
         self._arrays: dict[int, tuple[int, Array, Storage]] = {}
         if self.obstacle is None:
             number = {node: i for i, node in enumerate(nodes)}
-            self._recipes = [self._recipe(node, number) for node in nodes[len(self.ends) :]]
+            self._recipes = [self._recipe(node, number) for node in inside]
             self._results = [number[node] for node in results]
             self._end_likes = [_like(node) for node in self.ends]
             self.label = results[0].label
@@ -90,14 +97,28 @@ class Template:
     def _gradients(self, grad: Tensor, *saved: Tensor) -> tuple[Tensor, ...]:
         ends = [Node("End", like, (), ()) for like in self._end_likes]
         (root,) = self.rebuilt(ends, [x._array for x in saved], [x._storage for x in saved])
-        found: dict[Node, Tensor] = {}
+        if not mode.tracing:
+            return _gradients_at(ends, root, grad._array[...])
         for watcher in watchers:
             watcher.before_backward((), False)
-        seed = grad if mode.tracing else grad._array[...]
-        propagate([(root, seed)], False, False, set(ends), found)
-        for watcher in watchers:
-            watcher.after_backward()
-        return tuple(found[end] for end in ends)
+        return _gradients_at(ends, root, grad)
+
+
+def _gradients_at(
+    ends: list[Node], root: Node, grad: Array, create_graph: bool = False
+) -> tuple[Tensor, ...]:
+    found: dict[Node, Tensor] = {}
+    propagate([(root, grad)], True, create_graph, set(ends), found)
+    return tuple(found[end] for end in ends)
+
+
+class _Relay(Node):
+    """Passes a gradient on. A pass that is to stop here runs none of the real node's hooks."""
+
+    __slots__ = ()
+
+    def backward(self, grad: Array, *options: Any, **named: Any) -> Sequence[tuple[Node, Array]]:
+        return [(self.edges[0], grad)]
 
 
 class _Whole(Node):
@@ -114,20 +135,27 @@ class _Whole(Node):
         check_unchanged("a compiled function", self.time, arrays, storages)
         if arrays and not retain_graph:
             self.memory = None
-        if on_tensors:
-            return [(template.rebuilt(self.edges, arrays, storages)[0], grad)]
-        grads = template.backward(wrap(grad[...]), *map(wrap, arrays))
+        if (
+            on_tensors
+        ):  # These gradients may be differentiated in turn, so the ops must be recorded.
+            ends: list[Node] = [_Relay("AliasBackward0", x, [x], ()) for x in self.edges]
+            (root,) = template.rebuilt(ends, arrays, storages)
+            grads: Sequence[Array] = _gradients_at(ends, root, grad, mode.recording)
+        else:
+            grads = [x._array for x in template.backward(wrap(grad[...]), *map(wrap, arrays))]
         pairs = zip(self.edges, grads, strict=True)
-        return [(edge, x._array) for edge, x in pairs if needed is None or edge in needed]
+        return [(edge, x) for edge, x in pairs if needed is None or edge in needed]
 
 
 def _like(node: Node) -> Any:
     return SimpleNamespace(shape=node.shape, dtype=node.dtype)
 
 
-def _obstacle(node: Node) -> str | None:
+def _obstacle(node: Node, began: int) -> str | None:
+    if node.time < began:
+        return "its result depends on a tensor that it has since frozen or detached"
     if node.hooks or (node.owner and node.owner() is not None):
         return "its result's graph has a hook, a new leaf or a retained gradient"
-    if type(node) not in (OpNode, Leaf):
+    if not isinstance(node, (OpNode, Leaf)):
         return "it leaves a custom Function's backward to be run from outside"
     return None

@@ -23,13 +23,14 @@ from .building import Builder
 from .lowering import lower
 from .program import Shape, Value
 
-Step = tuple[
-    Op, tuple[Any, ...], Value
-]  # A view op, its options, and its result's shape and dtype.
+# A view op, its options, and a value with its result's shape and dtype.
+Step = tuple[Op, tuple[Any, ...], Value]
 
 
 @dataclass(eq=False)
 class Block:
+    """Some memory, and the value that it holds at this point of the step."""
+
     shape: Shape
     strides: Shape
     value: Value | None  # None while it holds constants, which are read from `array`.
@@ -39,6 +40,8 @@ class Block:
 
 @dataclass
 class Window:
+    """An array, as the views that lead to it from a block."""
+
     block: Block
     steps: tuple[Step, ...] = ()
 
@@ -54,6 +57,7 @@ class Recorder(Watcher):
         self.obstacle: tuple[str, Origin | None] | None = None
         self.inputs: list[Block] = []
         self.working = False  # While true, whatever runs is the recorder's own doing.
+        self.has_backward = False
         self._thread = threading.get_ident()
         self._windows: dict[int, tuple[weakref.ref[Any], Window]] = {}
         self._varying: weakref.WeakSet[Storage] = weakref.WeakSet()
@@ -178,10 +182,13 @@ class Recorder(Watcher):
         elif self._known(array) is None:
             given = self._arguments(args)
             if random:
-                value = self.builder.call(op, given, array, random)
+                value = self._draw(op, given, array)
             else:
                 value = lower(self.builder, op, given, array, self.spelled_out)
             self._remember(result, Window(Block(array.shape, array.strides, value)))
+
+    def _draw(self, op: Op, args: list[Any], result: Array) -> Value:
+        return self.builder.call(op, args, result, random=True)
 
     def _has_varying_shape(self, op: Op, args: tuple[Any, ...]) -> bool:
         if op.name == "take":
@@ -202,11 +209,11 @@ class Recorder(Watcher):
 
     def on_read(self, tensor: Any) -> None:
         if self.active and not self._is_constant((tensor,)):
-            self.refuse("it looks at a tensor's values from Python")
+            self.refuse("it looks at a tensor's values from Python, as if, item() and numpy() do")
 
     def before_backward(self, outputs: Any, fills_grad: bool) -> None:
         if self.active:
-            self.builder.in_backward = True
+            self.builder.in_backward = self.has_backward = True
 
     def after_node(self, node: Any, memory: Any, grad: Any, sent: Any) -> None:
         if self.active and node.time < self.began and type(node) is not Leaf:

@@ -1,273 +1,241 @@
 """The code that, after the program has run, leaves everything as the step would have."""
 
-import sys
-import weakref
+import enum
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from ..core.graph import Leaf, Node, topological_order
+from ..core.dtypes import dtype
+from ..core.graph import Leaf, Node
+from ..core.modes import mode
 from ..core.record import OpNode
-from ..core.storage import Storage
 from ..core.tensor import Tensor, wrap
+from ..core.views import lineage
+from ..devices import device
 from ..nn.module import Module
-from . import kinds
+from . import kinds, peeking
 from .facts import Place
 from .inputs import Input
+from .outputs import Outputs
 from .outside import Template
-from .program import Shape, Value
-from .recording import Block
-from .tracing import Tracer
+from .tracing import Schedule, Tracer
+
+_SHARED = (type, enum.Enum, dtype, device)  # A step passes these round, but does not make them.
 
 
 class Results:
-    def __init__(self, tracer: Tracer, compile_backward: Any) -> None:
-        self.tracer, self.source, self._compile_backward = (
-            tracer,
-            tracer.facts.source,
-            compile_backward,
-        )
-        self.before: list[str] = []  # Lines that find memory for the results.
-        self.after: list[str] = []
-        self.stores: dict[Value, Value] = {}
-        self.arrays = {x.value: x.array_code for x in tracer.tensors.values() if x.value}
-        self._owners = {x.value: x for x in tracer.tensors.values() if x.value}
-        self._blocks: dict[Block, tuple[str, str]] = {}  # Each one's array and storage.
+    """Writes the `lines` that rebuild what the step made, and put it where the step did."""
+
+    def __init__(self, tracer: Tracer, outputs: Outputs, compile: Callable[..., Any]) -> None:
+        self.tracer, self.outputs, self._compile = tracer, outputs, compile
+        self.source, self.name_of = tracer.facts.source, tracer.facts.source.name_of
+        self.lines: list[str] = []
+        self._effects: list[str] = []  # They come last, as the lines read the state before them.
         self._made: dict[int, str] = {}
         self._live: list[tuple[str, Node]] = []  # New tensors that backward can still start from.
-        self._effects: list[str] = []
-        self._shown: set[int] = set()
-
-    def name_of(self, value: Any) -> str:
-        return self.source.name_of(value, getattr(value, "__name__", "known"))
+        self._spent: dict[Node, bool] = {}
 
     def write(self, result: Any) -> str:
         """Write all the lines, and give the code for the step's result."""
-        numbers = iter(self.tracer.returned_numbers)
-        code = self._returned(result, numbers)
-        if next(numbers, None) is not None:
-            self.tracer.refuse(
-                "it looks at a tensor's values from Python", self.tracer.facts.origin
-            )
-        for place, value in self.tracer.assignments:
+        tracer = self.tracer
+        code = self._returned(result, ())
+        for place, value in tracer.assignments:
             self._effects.append(self._assignment(place, self.rebuilt(value)))
-        for entry in self.tracer.tensors.values():
+        schedules = list(map(self._schedule, tracer.schedules))
+        for entry in tracer.tensors.values():
             self._changed_tensor(entry)
-        for entry in self.tracer.tensors.values():
+        for entry in tracer.tensors.values():
             self._changed_grad(entry)
         self._graph()
-        self._stamps()
-        self.after += [*self._effects, *[f"{x.code}.step()" for x in self.tracer.schedulers]]
+        self.lines += self._effects + schedules
         return code
 
-    def _returned(self, result: Any, numbers: Any) -> str:
-        if not self.tracer.returned_numbers:
-            return self.rebuilt(result)
-        parts = result if type(result) is tuple else (result,)
-        plain = [x for x in parts if type(x) in (bool, int, float)]
-        if len(plain) != len(self.tracer.returned_numbers):  # We could not tell which is which.
-            return "None"
-        codes = [
-            f"{self.array(next(numbers))}.item()"
-            if type(x) in (bool, int, float)
-            else self.rebuilt(x)
-            for x in parts
-        ]
-        return f"({', '.join(codes)},)" if type(result) is tuple else codes[0]
+    # Objects
+
+    def _returned(self, value: Any, place: tuple[int, ...]) -> str:
+        """Like `rebuilt`, but with fresh numbers where the step returned `tensor.item()`."""
+        numbers = self.tracer.returned_numbers
+        if place in numbers:
+            return self.outputs.number(numbers[place])
+        if not any(x[: len(place)] == place for x in numbers):
+            return self.rebuilt(value)
+        parts = [self._returned(x, (*place, i)) for i, x in enumerate(peeking.items_of(value))]
+        return self._container(value, parts)
 
     def rebuilt(self, value: Any) -> str:
         """Code for the counterpart of something that the step returned or stored."""
-        known = self.tracer.facts.known.get(id(value))
-        if kinds.is_plain(value):
-            return self.name_of(value)
-        if known is not None:
+        if known := self.tracer.facts.known.get(id(value)):
             return known.code
+        if kinds.is_plain(value) or isinstance(value, _SHARED):
+            return self.name_of(value)
         if id(value) not in self._made:
             self._made[id(value)] = name = self.source.fresh("result")
-            if isinstance(value, Tensor):
-                self._tensor(name, value)
-            else:
-                self._object(name, value)
+            code = self._tensor(name, value) if isinstance(value, Tensor) else self._object(value)
+            self.lines.append(f"{name} = {code}")
+            self._attributes(name, value)
         return self._made[id(value)]
 
-    def _object(self, name: str, value: Any) -> None:
+    def _object(self, value: Any) -> str:
         cls = type(value)
+        odd = isinstance(value, (*kinds.CONTAINERS, int, float, str, Module))
+        if isinstance(value, (tuple, list, dict)) and not hasattr(cls, "default_factory"):
+            return self._container(value, list(map(self.rebuilt, peeking.items_of(value))))
+        if odd or not kinds.is_transparent(cls):
+            cause = f"it returns or stores a new {cls.__name__}"
+            self.tracer.refuse(cause, self.tracer.facts.origin)
+        return f"{self.name_of(_built_in(cls).__new__)}({self.name_of(cls)})"
+
+    def _container(self, value: Any, items: list[str]) -> str:
+        cls, base = type(value), _built_in(type(value))
         if isinstance(value, dict):
-            pairs = [f"({self.rebuilt(k)}, {self.rebuilt(x)})" for k, x in value.items()]
-            code = f"{self.name_of(_mapping)}({self.name_of(cls)}, [{', '.join(pairs)}])"
-        elif isinstance(value, (tuple, list)):
-            code = f"({''.join(f'{self.rebuilt(x)}, ' for x in value)})"
-            if cls is not tuple:
-                code = f"{self.name_of(_sequence)}({self.name_of(cls)}, {code})"
-        else:
-            code = f"{self.name_of(cls.__new__)}({self.name_of(cls)})"
-        slots = any(vars(base).get("__slots__") for base in cls.__mro__)
-        odd = isinstance(value, (set, frozenset)) or hasattr(value, "default_factory")
-        if slots or odd or cls.__name__ == "deque" or not kinds.is_transparent(cls):
-            return self.tracer.refuse(f"it returns or stores a new {cls.__name__}")
-        self.after.append(f"{name} = {code}")
-        self._attributes(name, value)
+            items = [f"{self.rebuilt(key)}: {item}" for key, item in zip(value, items, strict=True)]
+        left, right = "{}" if isinstance(value, dict) else "[]" if base is list else "()"
+        code = f"{left}{''.join(f'{item}, ' for item in items)}{right}"
+        plain = cls in (tuple, list, dict)
+        return code if plain else f"{self.name_of(_filled)}({self.name_of(cls)}, {code})"
 
     def _attributes(self, name: str, value: Any) -> None:
-        for key, member in getattr(value, "__dict__", {}).items():
+        literal, cls = self.source.literal, type(value)
+        for key, member in peeking.own_attributes(value).items():
             if key != "_leaf":
-                self.after.append(f"vars({name})[{self.name_of(key)}] = {self.rebuilt(member)}")
+                self.lines.append(f"vars({name})[{literal(key)}] = {self.rebuilt(member)}")
+        for key in peeking.users_members(cls):
+            slot = peeking.class_member(cls, key)
+            if type(slot).__name__ == "member_descriptor" and hasattr(value, key):
+                member = self.rebuilt(getattr(value, key))
+                self.lines.append(f"{self.name_of(slot)}.__set__({name}, {member})")
+        if isinstance(value, Tensor):
+            self._tensor_details(name, value)
+
+    def _assignment(self, place: Place, value: str) -> str:
+        owner, key = place.owner, self.source.literal(place.key)
+        cls = type(owner.value)
+        # A class's own `__setattr__` or `__setitem__` has been followed, and must not run again.
+        if place.kind == "item":
+            setter = _built_in(cls).__setitem__
+        else:
+            setter = Module.__setattr__ if issubclass(cls, Module) else _built_in(cls).__setattr__
+        return f"{self.name_of(setter)}({owner.code}, {key}, {value})"
+
+    def _schedule(self, call: Schedule) -> str:
+        for x in call.arguments.values():
+            if isinstance(x, Tensor) and x._storage.written_at > call.time:
+                self.tracer.refuse("it changes a tensor that it gave to a scheduler")
+        given = ", ".join(f"{name}={self.rebuilt(x)}" for name, x in call.arguments.items())
+        return f"{call.scheduler.code}.step({given})"
 
     # Tensors
 
-    def _memory(self, block: Block) -> tuple[str, str]:
-        if block.input is not None:
-            owner = self._owners[block.input]
-            return owner.array_code, f"{owner.known.code}._storage"
-        if block not in self._blocks:
-            array, storage = self.source.fresh("output"), self.source.fresh("storage")
-            self.before.append(f"{array} = {self._allocation(block, array)}")
-            self.after.append(f"{storage} = {self.name_of(Storage)}()")
-            self._blocks[block] = array, storage
-        return self._blocks[block]
-
-    def _allocation(self, block: Block, array: str, name: str = "output") -> str:
-        """Have the program store a block's value in `array`, and give the code that makes that."""
-        value = block.value or self.tracer.builder.constant(block.array)
-        order = sorted(range(len(block.shape)), key=lambda d: -abs(block.strides[d]))
-        if 0 in block.strides or sorted(d for d in order if block.shape[d] > 1) == [
-            d for d in order if block.shape[d] > 1
-        ]:
-            order.sort()
-        made = _in_order(block.shape, value.dtype, order)
-        target = Value("input", (), block.shape, value.dtype, name, made.strides)
-        self.stores[target], self.arrays[target] = value, array
-        plain = f"({block.shape}, {self.name_of(value.dtype)}"
-        if order == sorted(order):
-            return f"{self.name_of(np.empty)}{plain})"
-        return f"{self.name_of(_in_order)}{plain}, {order})"
-
-    def array(self, x: Any) -> str:
-        window = self.tracer.window(x)
-        self._shown.add(id(window.block))
-        code = self._memory(window.block)[0]
-        for op, options, _ in window.steps:
-            code = f"{self.name_of(op.forward)}({code}, *{self.name_of(options)})"
-        return code
-
-    def storage(self, x: Any) -> str:
-        return self._memory(self.tracer.window(x).block)[1]
-
-    def _tensor(self, name: str, tensor: Tensor) -> None:
-        array, storage, node = self.array(tensor), self.storage(tensor), tensor.node
-        ancestors = [] if node is None else topological_order([node])
-        stub = "None"
-        if node is not None and any(x.spent for x in ancestors):
-            stub = self.name_of(OpNode(node.label, tensor._array, (), None))
+    def _tensor(self, name: str, tensor: Tensor) -> str:
+        if code := self._view_of_input(tensor):
+            return code
+        node, stub = tensor.node, "None"
+        if node is not None and self._is_spent(node):  # All that is left of it is its name.
+            stub = self.name_of(OpNode(node.label, tensor._array, (), None), "spent")
         elif node is not None and type(node) is not Leaf:
             self._live.append((name, node))
-        self.after.append(f"{name} = {self.name_of(wrap)}({array}, {stub}, {storage})")
+        array, storage = self.outputs.array(tensor), self.outputs.storage(tensor)
+        return f"{self.name_of(wrap)}({array}, {stub}, {storage})"
+
+    def _view_of_input(self, tensor: Tensor) -> str | None:
+        """Such a view is taken again for real, so that a write to it rewires its base."""
+        steps = lineage(tensor)
+        entry = self.tracer.tensors.get(id(steps[-1][2])) if steps else None
+        if entry is None or steps[0][1].cut or entry.known.value.node is not entry.node:
+            return None
+        if entry.known.value._array is not entry.array or type(tensor.node) is Leaf:
+            return None
+        if (tensor.node is None) != (entry.node is None) or not (mode.recording or not entry.node):
+            return None
+        code = entry.known.code
+        for _, view, _ in reversed(steps):
+            code = (
+                f"{self.name_of(view.op)}.apply({code}, *{self.name_of(view.options, 'options')})"
+            )
+        return code
+
+    def _tensor_details(self, name: str, tensor: Tensor) -> None:
         if type(tensor) is not Tensor:
-            self.after.append(f"{name}.__class__ = {self.name_of(type(tensor))}")
-        if type(node) is Leaf:
-            self.after.append(f"{name}.requires_grad = True")
+            self.lines.append(f"{name}.__class__ = {self.name_of(type(tensor))}")
+        if type(tensor.node) is Leaf:
+            self.lines.append(f"{name}.requires_grad = True")
         if tensor._grad is not None:
-            self.after.append(f"{name}.grad = {self.rebuilt(tensor._grad)}")
-        self._attributes(name, tensor)
+            self.lines.append(f"{name}.grad = {self.rebuilt(tensor._grad)}")
+
+    def _is_spent(self, root: Node) -> bool:
+        """Whether backward has released any node that the step made on the way to this one."""
+        spent, stack = self._spent, [root]
+        while stack:
+            node = stack[-1]
+            is_old = node.time < self.tracer.began
+            edges = [] if is_old or node.spent else node.edges
+            if unknown := [edge for edge in edges if edge not in spent]:
+                stack += unknown
+            else:
+                spent[stack.pop()] = not is_old and (node.spent or any(spent[x] for x in edges))
+        return spent[root]
 
     def _changed_tensor(self, entry: Input) -> None:
         tensor, code = entry.known.value, entry.known.code
         if tensor._array is not entry.array:  # As after `w.data = w.data - step`.
-            memory = f"{self.array(tensor)}, None, {self.storage(tensor)}"
+            memory = f"{self.outputs.array(tensor)}, None, {self.outputs.storage(tensor)}"
             name = self.source.fresh("data")
-            self.after.append(f"{name} = {self.name_of(wrap)}({memory})")
+            self.lines.append(f"{name} = {self.name_of(wrap)}({memory})")
             self._effects.append(f"{code}.data = {name}")
-        if tensor.node is not entry.node:
-            if not tensor.is_leaf or not (entry.node is None or type(entry.node) is Leaf):
-                self.tracer.refuse(f"it changes the history of {entry.known.label} in place")
+        if tensor.node is entry.node:
+            return
+        if entry.layout.is_leaf is False and tensor.node is None:
+            self._effects.append(f"{code}.detach_()")
+        elif entry.layout.is_leaf is not False and tensor.is_leaf:
             self._effects.append(f"{code}.requires_grad = {tensor.requires_grad}")
+        else:
+            cause = f"it changes the history of {entry.known.label} in place"
+            self.tracer.refuse(cause, entry.known.origin)
 
     def _changed_grad(self, entry: Input) -> None:
         grad, code = entry.known.value._grad, entry.known.code
         if not entry.grad_touched or (entry.grad_read and grad is entry.grad):
             return
+        was_used = entry.grad_read and entry.grad is not None
         if grad is None:
-            return self._effects.append(f"{code}._grad = None")
-        window = self.tracer.window(grad)
-        alone = not (window.block.input or window.steps or id(window.block) in self._shown)
-        if (entry.grad_read and entry.grad is not None) or grad.requires_grad or not alone:
-            return self._effects.append(f"{code}.grad = {self.rebuilt(grad)}")
-        self._recycled(entry, window.block)
-
-    def _recycled(self, entry: Input, block: Block) -> None:
-        """A new `.grad` on each call is slow to make. The last will do, if no one else has it."""
-        owner, source = entry.known.code, self.source
-        grad, array = (source.variable(None, f"{owner}_{x}") for x in ("grad", "grad_array"))
-        allocation = self._allocation(block, array, f"{entry.known.label}.grad")
-        self._shown.add(id(block))
-        self._blocks[block] = array, f"{grad}._storage"
-        references = self.name_of(sys.getrefcount)
-        self.before += [
-            f"global {grad}, {array}",
-            f"if ({grad} is None or {references}({grad}) - ({owner}._grad is {grad}) != 2"
-            f" or {references}({array}) != 3 or {grad}._array is not {array} or {grad}._node):",
-            f"    {array} = {allocation}",
-            f"    {grad} = {self.name_of(_new_grad)}({array}, {owner})",
-        ]
-        self._effects.append(f"{owner}._grad = {grad}")
-
-    def _assignment(self, place: Place, value: str) -> str:
-        owner, key = place.owner, self.name_of(place.key)
-        if place.kind == "item":
-            return f"{owner.code}[{key}] = {value}"
-        # A class's own `__setattr__` has been followed, and must not run a second time.
-        direct = kinds.is_written_in_python(type(owner.value)) and not isinstance(owner.value, type)
-        base = Module if isinstance(owner.value, Module) else object
-        return (
-            f"{self.name_of(base.__setattr__ if direct else setattr)}({owner.code}, {key}, {value})"
-        )
-
-    def _stamps(self) -> None:
-        written = [x for x in self.tracer.inputs if x.value is not x.input]
-        for block in written:
-            assert block.input is not None and block.value is not None
-            self.stores[block.input] = block.value
+            self._effects.append(f"{code}._grad = None")
+        elif not (was_used or grad.requires_grad) and (old := self.outputs.recycled_grad(entry)):
+            self._effects.append(f"{code}._grad = {old}")
+        else:
+            self._effects.append(f"{code}.grad = {self.rebuilt(grad)}")
 
     def _graph(self) -> None:
         """Give results that can still be differentiated their place in the graph."""
         if not self._live:
             return
-        inputs = [x for x in self.tracer.tensors.values() if x.known.value.node is not None]
-        ends = {x.known.value.node: x.known.code for x in inputs}
-        template = Template([node for _, node in self._live], ends, self._compile_backward)
-        if template.obstacle:
-            return self.tracer.refuse(template.obstacle)
-        saved = [f"({self.array(x)}, {self.storage(x)}), " for x in template.saved()]
-        edges = "".join(f"{ends[node]}.node, " for node in template.ends)
-        outputs = "".join(f"{name}, " for name, _ in self._live)
-        self._effects.append(
-            f"{self.name_of(template.attach)}(({outputs}), ({edges}), ({''.join(saved)}))"
+        inputs = [x.known for x in self.tracer.tensors.values()]
+        ends = {x.value.node: x.code for x in inputs if x.value.node is not None}
+        template = Template(
+            [node for _, node in self._live], ends, self.tracer.began, self._compile
         )
+        if template.obstacle:
+            return self.tracer.refuse(template.obstacle, self.tracer.facts.origin)
+        outputs = self.outputs
+        saved = "".join(f"({outputs.array(x)}, {outputs.storage(x)}), " for x in template.saved())
+        edges = "".join(f"{ends[node]}.node, " for node in template.ends)
+        results = "".join(f"{name}, " for name, _ in self._live)
+        attach = self.name_of(template.attach)
+        self._effects.append(f"{attach}(({results}), ({edges}), ({saved}))")
         template.forget_graph()
 
 
-def _in_order(shape: Shape, dtype: Any, order: list[int]) -> Any:
-    """An empty array whose dims lie in memory in the given order."""
-    return np.empty([shape[d] for d in order], dtype).transpose(np.argsort(order).tolist())
+def _built_in(cls: type) -> Any:
+    """The first of a class's bases that is written in C."""
+    return next(base for base in cls.__mro__ if not kinds.is_written_in_python(base))
 
 
-def _new_grad(array: Any, owner: Tensor) -> Tensor:
-    grad = wrap(array)
-    grad._storage.grad_of = (weakref.ref(owner),)
-    return grad
-
-
-def _sequence(cls: Any, items: tuple[Any, ...]) -> Any:
-    if issubclass(cls, tuple):
+def _filled(cls: Any, items: Any) -> Any:
+    """An instance of a subclass of tuple, list or dict, made without running its own code."""
+    if isinstance(items, tuple):
         return tuple.__new__(cls, items)
-    made = list.__new__(cls)
-    list.extend(made, items)
-    return made
-
-
-def _mapping(cls: Any, pairs: list[Any]) -> Any:
-    made = cls.__new__(cls)
-    base = next(x for x in cls.__mro__ if not kinds.is_written_in_python(x))
-    for key, value in pairs:
-        base.__setitem__(made, key, value)
+    base = _built_in(cls)
+    made = base.__new__(cls)
+    if isinstance(items, list):
+        base.extend(made, items)
+    for key in items if isinstance(items, dict) else ():
+        base.__setitem__(made, key, items[key])
     return made

@@ -6,9 +6,11 @@ import linecache
 import re
 import weakref
 from collections.abc import Callable
+from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
 _files = itertools.count()
+_NAMED = (type, FunctionType, BuiltinFunctionType)
 
 
 class Source:
@@ -22,6 +24,7 @@ class Source:
         self.objects = objects
         self._names = {id(value): name for name, value in objects.items()}
         self._taken: dict[str, int] = dict.fromkeys(objects, 0)
+        self._caches: dict[str, Any] = {}
 
     def reserve(self, *names: str) -> None:
         """Keep `fresh` from giving these names, or those of any objects."""
@@ -37,18 +40,38 @@ class Source:
         self._taken[name] = 0
         return name
 
-    def name_of(self, value: Any, hint: str = "known") -> str:
+    def name_of(self, value: Any, hint: str = "") -> str:
+        """The global that stands for an object."""
         if value is None or type(value) is bool:
             return repr(value)
         if id(value) not in self._names:
-            self._names[id(value)] = self.variable(value, hint)
+            own_name = value.__name__ if isinstance(value, _NAMED) else "known"
+            self._names[id(value)] = self.variable(value, hint or own_name)
         return self._names[id(value)]
+
+    def literal(self, value: Any) -> str:
+        """Like `name_of`, but a small int or a word is spelled out. That is no use with `is`."""
+        word = type(value) is str and value.isidentifier() and value.isascii()
+        return (
+            repr(value)
+            if word or (type(value) is int and abs(value) < 2**30)
+            else self.name_of(value)
+        )
 
     def variable(self, value: Any, hint: str) -> str:
         """A global of its own, which may be given another value later."""
         name = self.fresh(hint)
         self.objects[name] = value
         return name
+
+    def cache(self, empty: Any, hint: str) -> str:
+        """A variable that holds on to something only to save time, until `clear_caches`."""
+        name = self.variable(empty, hint)
+        self._caches[name] = empty
+        return name
+
+    def clear_caches(self) -> None:
+        self.objects.update(self._caches)
 
     def define(self, name: str, text: str) -> Callable[..., Any]:
         """Run `text`, and return the function called `name`. Tracebacks can show its lines."""

@@ -1,26 +1,47 @@
 """Running a step once, eagerly, while noting its ops, what it reads, and what it leaves behind."""
 
 import contextlib
+import inspect
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
 
 from ..core import dtypes
 from ..core.graph import Leaf
-from ..core.modes import mode
+from ..core.modes import mode, no_grad
+from ..core.op import Op
+from ..core.storage import now
 from ..core.tensor import Tensor
 from ..ops import conversion
-from ..watching import Origin, user_origin
-from .chains import goes_straight_to_return
-from .facts import Facts, Known, Place
-from .inputs import Input
-from .kinds import MISSING
+from ..watching import Origin
+from . import peeking
+from .bytecode import place_in_return
+from .draws import noting
+from .exploring import Explorer
+from .facts import Known, Place
+from .inputs import Input, watching_grads
+from .kinds import MISSING, is_plain
+from .naming import tensor_names
+from .numbers import Numbers
+from .program import Value
 from .reading import Reader
 from .recording import Recorder
-from .updates import Numbers, groups_of, trace_update
+from .symbols import Unsupported
+from .territory import users_line, whose
+from .updates import groups_of, trace_update
 
 ONE_AT_A_TIME = threading.Lock()
+_MODE_WRAPPER = no_grad()(len).__code__  # What `@no_grad()` puts round a function.
+
+
+class Schedule(NamedTuple):
+    """A call of a scheduler's `step`. It is not traced, but made again after the program."""
+
+    scheduler: Known
+    arguments: dict[str, Any]
+    time: int
 
 
 class Tracer(Recorder):
@@ -28,50 +49,116 @@ class Tracer(Recorder):
 
     def __init__(self, spelled_out: bool) -> None:
         super().__init__(spelled_out)
-        self.facts = Facts(self._on_tensor, self._refuse_here)
-        self.numbers = Numbers(self.facts, self)
+        self.facts = Explorer(self._refuse_read, self._on_tensor)
+        self.numbers = Numbers(self.facts, self.builder)
         self.tensors: dict[int, Input] = {}
-        self.schedulers: list[Known] = []
-        self.returned_numbers: list[Tensor] = []  # From `return loss.item()`.
+        self.schedules: list[Schedule] = []
         self.assignments: list[tuple[Place, Any]] = []
+        self.writes: dict[Any, Origin | None] = {}  # By name, the user's last line that set it.
+        self.drawn: list[Any] | None = None  # Where the program will keep its random numbers.
+        # From `return loss.item()`: by its place in the result, each tensor and its value then.
+        self.returned_numbers: dict[tuple[int, ...], Value] = {}
         # Something that happens only the first time, such as making state, spoils one trace.
         self.first_time: tuple[str, Origin | None] | None = None
-        self._in_arguments = False
-        self._frame: Any = None
+        self._first_with_array: dict[int, Input] = {}
+        self._unread_arguments: dict[tuple[CodeType | None, str], tuple[Any, str]] = {}
+        self._frame: FrameType | None = None
 
     def run(self, function: Callable[..., Any], args: Any, named: dict[str, Any]) -> Any:
-        facts, modes = self.facts, (mode.recording, mode.inference, dtypes.get_default_dtype())
-        self._arguments_of(function, args, named)
-        facts.open(facts.pinned(function, getattr(function, "__name__", "module")))
+        """Call the function, and give its result."""
+        modes = self._require_modes()
+        with self.cautiously():
+            self._meet_arguments(function, args, named)
+            self.facts.open(self.facts.pinned(function, getattr(function, "__name__", "model")))
         self._frame = sys._getframe()
-        with (
-            self.recording(),
-            self._watching_grads(),
-            Reader(facts, self, self._on_schedule).reading(),
-        ):
-            result = function(*args, **named)
-        self._frame = None
-        if modes != (mode.recording, mode.inference, dtypes.get_default_dtype()):
-            self._refuse_here("it leaves grad mode or the default dtype changed")
+        grads = watching_grads(self.tensors, self._on_grad)
+        try:
+            with self.recording(), grads, Reader(self).reading():
+                result = function(*args, **named)
+        finally:
+            self._frame = None
+        if modes != _modes():
+            self.refuse("it leaves grad mode or the default dtype changed", self.facts.origin)
         if not self.obstacle:
-            self._review_changes()
+            with self.cautiously():
+                self._review()
         return result
 
-    def _arguments_of(self, function: Any, args: Any, named: dict[str, Any]) -> None:
-        facts, self._in_arguments = self.facts, True
-        code = getattr(function, "__code__", None)
-        names = code.co_varnames[hasattr(function, "__self__") : code.co_argcount] if code else ()
-        keywords = f"[*named] == {facts.source.name_of(list(named))}" if named else "not named"
-        facts.require(f"len(args) == {len(args)} and {keywords}", "the number of arguments")
-        for i, value in enumerate(args):
-            name = names[i] if i < len(names) else f"input{i}"
-            facts.open(facts.meet(value, f"args[{i}]", name))
-        for name, value in named.items():
-            facts.open(facts.meet(value, f"named[{facts.source.name_of(name)}]", name))
-        self._in_arguments = False
+    def close(self) -> None:
+        """Let go of the step's tensors now, without waiting for the garbage collector."""
+        for part in self.facts, self.numbers, self:
+            vars(part).clear()
 
-    def _refuse_here(self, cause: str) -> None:
+    def _require_modes(self) -> tuple[Any, ...]:
+        name_of, require = self.facts.source.name_of, self.facts.require
+        require(f"{name_of(mode, 'mode')}.recording is {mode.recording}", "grad mode")
+        if not mode.recording:
+            require(f"{name_of(mode)}.inference is {mode.inference}", "grad mode")
+        default = name_of(dtypes.get_default_dtype())
+        require(f"{name_of(dtypes, 'dtypes')}._default is {default}", "the default dtype")
+        return _modes()
+
+    # Refusing
+
+    def refuse(self, cause: str, origin: Origin | None = None) -> None:
+        if self.obstacle is None:
+            self.obstacle = cause, origin or users_line(sys._getframe())[0]
+
+    def _refuse_read(self, cause: str) -> None:
+        """What goes wrong deep inside `logging`, say, is best put as the user's call of it."""
+        called = users_line(sys._getframe())[1] if self.facts.origin else ""
+        foreign = called and not called.startswith("contextlib")
+        self.refuse(
+            f"it calls {called}, which has state of its own" if foreign else cause,
+            self.facts.origin,
+        )
+
+    def set_up(self, cause: str) -> None:
+        """The step is doing something that it should need to do only once. Trace the next call."""
+        self.refuse(cause)
+        self.first_time = self.obstacle
+
+    def stumble(self, error: Exception) -> None:
+        explained = isinstance(error, Unsupported) and error.args
+        cause = str(error) if explained else f"the compiler could not follow it ({error!r:.200})"
         self.refuse(cause, self.facts.origin)
+
+    @contextlib.contextmanager
+    def cautiously(self) -> Iterator[None]:
+        """A block whose errors make the step run eagerly. They are not the step's own."""
+        try:
+            yield
+        except Exception as error:
+            self.stumble(error)
+
+    # Arguments
+
+    def _meet_arguments(self, function: Any, args: Any, named: dict[str, Any]) -> None:
+        facts, source = self.facts, self.facts.source
+        plain = inspect.isfunction(getattr(function, "__func__", function))
+        code = function.__code__ if plain else None
+        variables = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if code else ()
+        positional = variables[inspect.ismethod(function) : code.co_argcount] if code else ()
+        count = f"len(args) == {len(args)}" if args else "not args"
+        keywords = f"[*named] == {source.name_of(list(named), 'keys')}" if named else "not named"
+        facts.require(f"{count} and {keywords}", "the number of arguments")
+        names = [*positional, *(f"input{i}" for i in range(len(positional), len(args)))]
+        given = [(names[i], value, f"args[{i}]") for i, value in enumerate(args)]
+        given += [(name, x, f"named[{source.literal(name)}]") for name, x in named.items()]
+        followed = code is not None and whose(code.co_filename) in ("user", "package")
+        for name, value, path in given:
+            if code is None or not followed or name not in variables or name in code.co_cellvars:
+                facts.open(facts.meet(value, path, name))
+            elif is_plain(value):  # A batch's number, say, is no fact unless it is used.
+                self._unread_arguments[code, name] = value, path
+            else:
+                facts.meet(value, path, name)
+        for entry in self.tensors.values():
+            entry.is_passing = True
+
+    def on_variable(self, code: CodeType, name: str) -> None:
+        if self._unread_arguments and (code, name) in self._unread_arguments:
+            self.facts.meet(*self._unread_arguments.pop((code, name)), name)
 
     # Tensors
 
@@ -79,64 +166,40 @@ class Tracer(Recorder):
         tensor, facts = known.value, self.facts
         array = facts.source.fresh(f"{known.code}_array")
         facts.source.lines.append(f"{array} = {known.code}._array")
-        value = self.admit(tensor, known.label)
-        entry = self.tensors[id(tensor)] = Input(known, array, self._in_arguments, value)
-        if value is None:
-            twins = [x for x in self.tensors.values() if x.array is entry.array and x.value]
-            if not twins:  # The step made it, and left it in a place that we had not seen.
-                return self._refuse_here(f"it changes {known.label}")
-            facts.require(f"{array} is {twins[0].array_code}", known.label)
-        if type(entry.node) is Leaf and not entry.node.hooks:
-            facts.require(f"not {known.code}._node.hooks", f"the hooks of {known.label}")
-        elif type(entry.node) is Leaf:
-            node = facts.meet(entry.node, f"{known.code}._node", known.label)
-            assert node is not None
-            facts.open(facts.attribute(node, "hooks", f"the hooks of {known.label}"))
+        entry = self.tensors[id(tensor)] = Input(known, array, self.admit(tensor, known.label))
+        first = self._first_with_array.setdefault(id(entry.array), entry)
+        if first is not entry:
+            facts.require(f"{array} is {first.array_code}", known.label)
+        elif entry.value is None:  # The step made it, and left it in a place that we had not seen.
+            self._refuse_read(f"it changes {known.label}")
+        if entry.hooked:
+            label, path = f"the hooks of {known.label}", f"{known.code}._leaf.hooks"
+            facts.open(facts.meet(tensor._leaf.hooks, path, label))
 
-    @contextlib.contextmanager
-    def _watching_grads(self) -> Iterator[None]:
-        """Whether a step reads `.grad` before setting it decides if that is one of its inputs."""
-        slot, thread = vars(Tensor)["_grad"], threading.get_ident()
+    def _on_grad(self, entry: Input) -> None:
+        with self._at_work():
+            self.facts.meet(entry.grad, f"{entry.known.code}._grad", f"{entry.known.label}.grad")
 
-        def touch(tensor: Tensor, read: bool) -> None:
-            entry = self.tensors.get(id(tensor))
-            if entry and not entry.grad_touched and thread == threading.get_ident():
-                entry.grad_touched, entry.grad_read, entry.grad = True, read, slot.__get__(tensor)
-                if read:
-                    code, label = f"{entry.known.code}._grad", f"{entry.known.label}.grad"
-                    working, self.working = self.working, True
-                    self.facts.meet(entry.grad, code, label)
-                    self.working = working
-
-        def get(tensor: Tensor) -> Any:
-            touch(tensor, True)
-            return slot.__get__(tensor)
-
-        def put(tensor: Tensor, grad: Tensor | None) -> None:
-            touch(tensor, False)
-            slot.__set__(tensor, grad)
-
-        Tensor._grad = property(get, put)  # type: ignore[assignment]
-        try:
-            yield
-        finally:
-            Tensor._grad = slot
+    def _draw(self, op: Op, args: list[Any], result: Any) -> Value:
+        self.drawn = [] if self.drawn is None else self.drawn
+        return super()._draw(op, [noting(args[0], self.drawn), *args[1:]], result)
 
     def on_read(self, tensor: Any) -> None:
-        if self.active and self._returns_at_once():
-            self.returned_numbers.append(tensor)
-        else:
-            super().on_read(tensor)
+        place = self._place_in_result(sys._getframe(2)) if self.active else None
+        if place is None:
+            return super().on_read(tensor)
+        with self._at_work():
+            self.returned_numbers[place] = self.value(tensor)
 
-    def _returns_at_once(self) -> bool:
-        """Whether this is `tensor.item()` in the step's own `return`."""
-        reader = sys._getframe(3)
+    def _place_in_result(self, reader: FrameType) -> tuple[int, ...] | None:
+        """If `reader` is a call of `item()` in the step's own `return`, where its number goes."""
         caller = reader.f_back
         if reader.f_code is not conversion.item.__code__ or caller is None:
-            return False
-        return caller.f_back is self._frame and goes_straight_to_return(
-            caller.f_code, caller.f_lasti
-        )
+            return None
+        outer = caller.f_back
+        while outer is not None and outer.f_code is _MODE_WRAPPER:
+            outer = outer.f_back
+        return place_in_return(caller.f_code, caller.f_lasti) if outer is self._frame else None
 
     # Optimizers and schedulers
 
@@ -148,56 +211,105 @@ class Tracer(Recorder):
                 groups_of(self.facts, self.facts.known[id(optimizer)])
 
     def before_update(self, optimizer: Any) -> None:
-        if self.active and any(x.value.optimizer is optimizer for x in self.schedulers):
+        if self.active and any(x.scheduler.value.optimizer is optimizer for x in self.schedules):
             self.refuse("it steps a scheduler before that scheduler's optimizer")
         elif self.active:
             with self._at_work():
-                self._update(self.facts.known[id(optimizer)])
+                if not trace_update(
+                    self.facts.known[id(optimizer)], self.facts, self.numbers, self
+                ):
+                    cause = "its optimizer makes new state each time"
+                    self.first_time = cause, self.facts.origin
 
-    def _update(self, optimizer: Known) -> None:
-        try:
-            if not trace_update(optimizer, self.numbers, self):
-                self.first_time = "its optimizer makes new state each time", user_origin()
-        except Exception:  # A subclass's own arithmetic may need the numbers.
-            self.refuse(f"the update of {type(optimizer.value).__name__} cannot be followed")
+    def postpone_schedule(self, frame: FrameType) -> bool:
+        """Note the call of a scheduler's `step` that is starting, if it can simply be repeated."""
+        given = dict(frame.f_locals)
+        known = self.facts.known.get(id(given.pop("self", None)))
+        if known is None or type(known.value).step.__code__ is not frame.f_code:
+            return False
+        names = frame.f_code.co_varnames[1 : frame.f_code.co_argcount]
+        arguments = {name: given[name] for name in names if given[name] is not None}
+        self.schedules.append(Schedule(known, arguments, now()))
+        for place in self.facts.places.values():
+            if place.unread:
+                self.after_schedule(place.owner, place.kind, place.key)
+        return True
 
-    def _on_schedule(self, scheduler: Known) -> None:
-        self.schedulers.append(scheduler)
+    def after_schedule(self, owner: Known, kind: str, key: Any) -> None:
+        """What a scheduler changes must not be used afterwards, as it will change only later."""
+        thing = owner.value
+        for optimizer in [x.scheduler.value.optimizer for x in self.schedules]:
+            if kind == "item":
+                unfit = key != "params" and any(thing is x for x in optimizer.param_groups)
+            else:
+                own = peeking.own_attributes(thing)
+                unfit = own.get("optimizer") is optimizer and "_last_lr" in own and key in own
+            if unfit and key != "optimizer":
+                self.refuse(
+                    "it uses the learning rate or the scheduler's state besides stepping it"
+                )
 
     @contextlib.contextmanager
     def _at_work(self) -> Iterator[None]:
+        before = self.working, self.facts.by_user
         self.working, self.facts.by_user = True, False
         try:
-            yield
+            with self.cautiously():
+                yield
         finally:
-            self.working = False
+            self.working, self.facts.by_user = before
 
     # What the step has changed
 
-    def _review_changes(self) -> None:
-        for place, now in list(self.facts.changed()):
-            origin = place.owner.origin if place.kind == "contents" else place.origin
-            if place.kind in ("attribute", "item") and _can_be_assigned(now, place.before):
-                self.assignments.append((place, now))
-            elif _may_be_setting_up(place):
-                self.first_time = f"it changes {place.label}", origin
-            else:
-                self.refuse(f"it changes {place.label}", origin)
+    def _review(self) -> None:
+        for place, value in list(self.facts.changed()):
+            self._review_place(place, value)
+        self.facts.require_distinct({type(place.owner.value) for place, _ in self.assignments})
+        entries = self.tensors.values()
+        names = tensor_names(self.facts.known.values(), [x.known for x in entries])
+        for entry in entries:
+            entry.rename(names[entry.known])
+            self._review_hooks(entry)
+
+    def _review_place(self, place: Place, value: Any) -> None:
+        whole = place.kind not in ("attribute", "item")
+        name = place.label if place.key == "cell_contents" else place.key
+        origin = place.owner.origin if whole else self.writes.get(name, place.origin)
+        if place.unread or (not whole and _can_be_assigned(value)):
+            self.assignments.append((place, value))
+            if entry := self.tensors.get(id(place.before)):
+                entry.is_passing = True
+        elif _may_be_setting_up(place):
+            self.first_time = f"it changes {place.label}", origin
+        else:
+            self.refuse(f"it changes {place.label}", origin)
+
+    def _review_hooks(self, entry: Input) -> None:
+        code, leaf = entry.known.code, entry.known.value._leaf
+        if leaf is None or entry.hooked:
+            return
+        label = f"the hooks of {entry.name}"
+        if leaf.hooks:
+            self.refuse(f"it changes {label}", self.writes.get("register_hook"))
+        elif self.has_backward and type(entry.node) is Leaf:
+            self.facts.require(f"not {code}._node.hooks", label)
+        elif self.has_backward:  # It may start to require a gradient during the step.
+            self.facts.require(f"not ({code}._leaf and {code}._leaf.hooks)", label)
 
 
-def _can_be_assigned(now: Any, before: Any) -> bool:
-    """Tensors and flags can. A number that changes would need a new trace for every call."""
-    if isinstance(now, tuple) or (type(now) is list is type(before) and len(now) == len(before)):
-        return all(_can_be_assigned(x, None) for x in now)
-    return now is None or isinstance(now, (Tensor, bool))
+def _modes() -> tuple[Any, ...]:
+    return mode.recording, mode.inference, dtypes.get_default_dtype()
+
+
+def _can_be_assigned(value: Any) -> bool:
+    """Tensors and flags can. A number that is read and changed would need a trace for each call."""
+    if isinstance(value, (tuple, list, dict)):
+        return all(map(_can_be_assigned, peeking.items_of(value)))
+    return value is None or isinstance(value, (Tensor, bool))
 
 
 def _may_be_setting_up(place: Place) -> bool:
     if place.kind == "contents":
         return isinstance(place.owner.value, dict) or not place.by_user
-    return (
-        place.before is None
-        or place.before is MISSING
-        or place.kind == "names"
-        or not place.by_user
-    )
+    was_empty = place.before is None or place.before is MISSING
+    return was_empty or place.kind == "names" or not place.by_user

@@ -1,210 +1,159 @@
-"""Tracing an optimizer's update, by running its own code on symbols.
-
-Its options and step counts become `Number`s, which are worked out afresh on every call. So a new
-learning rate needs no new trace, while a number that the code branches on leaves a fact to check.
-"""
+"""Tracing an optimizer's update, by running its own code on symbols and `Number`s."""
 
 import math
-import operator
-from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
-import numpy as np
-
 from ..core.tensor import Tensor, wrap
-from ..optim import Optimizer
-from ..optim.adaptive import Adaptive
-from .facts import Facts, Known
+from .exploring import Explorer
+from .facts import Known
+from .numbers import Number, Numbers
 from .program import Value
 from .rebinding import CONVERSIONS, Rebinder
 from .recording import Recorder
-from .symbols import Symbol
-
-
-class Numbers:
-    """The plain arithmetic that runs before the program, and the inputs that it fills."""
-
-    def __init__(self, facts: Facts, recorder: Recorder) -> None:
-        self.facts, self.builder = facts, recorder.builder
-        self.inputs: dict[tuple[str, Any], Value] = {}
-        self.held: dict[Value, Number] = {}
-        self._made: dict[str, Number] = {}
-
-    def number(self, code: str, value: Any, hint: str = "number") -> "Number":
-        if code not in self._made:
-            self._made[code] = Number(self, self.facts.source.fresh(hint), value)
-            self.facts.source.lines.append(f"{self._made[code].code} = {code}")
-        return self._made[code]
-
-    def code_of(self, x: Any) -> str:
-        return x.code if isinstance(x, Number) else f"({x!r})"
-
-
-def _arithmetic(symbol: str, function: Callable[..., Any], reflected: bool = False) -> Any:
-    def method(self: "Number", other: Any) -> Any:
-        if not isinstance(other, (Number, int, float)):
-            return NotImplemented
-        pair = (other, self) if reflected else (self, other)
-        code = f" {symbol} ".join(map(self.numbers.code_of, pair))
-        return self.numbers.number(code, function(*[getattr(x, "value", x) for x in pair]))
-
-    return method
-
-
-class Number:
-    """A Python number, and the variable that will hold its counterpart when the trace is used."""
-
-    def __init__(self, numbers: Numbers, code: str, value: Any) -> None:
-        self.numbers, self.code, self.value = numbers, code, value
-        self._branched = False
-
-    def __bool__(self) -> bool:
-        if not self._branched:
-            self._branched = True
-            condition = self.code if self.value else f"not {self.code}"
-            self.numbers.facts.require(condition, "an optimizer's option")
-        return bool(self.value)
-
-    def as_symbol(self, dtype: Any) -> Symbol:
-        numbers, dtype = self.numbers, np.dtype(dtype or float)
-        if (self.code, dtype) not in numbers.inputs:
-            value = numbers.inputs[self.code, dtype] = Value("input", (), (), dtype, self.code)
-            numbers.held[value] = self
-        return _Scalar(self, numbers.inputs[self.code, dtype])
-
-    def sqrt(self) -> "Number":
-        name = self.numbers.facts.source.name_of(math.sqrt, "sqrt")
-        return self.numbers.number(f"{name}({self.code})", math.sqrt(self.value))
-
-
-for _symbol, _name in {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "**": "pow"}.items():
-    setattr(Number, f"__{_name}__", _arithmetic(_symbol, getattr(operator, _name)))
-    setattr(Number, f"__r{_name}__", _arithmetic(_symbol, getattr(operator, _name), True))
-for _symbol, _name in {"<": "lt", ">": "gt", "==": "eq"}.items():
-    setattr(Number, f"__{_name}__", _arithmetic(_symbol, getattr(operator, _name)))
-
-
-class _Scalar(Symbol):
-    def __init__(self, number: Number, value: Value) -> None:
-        super().__init__(number.numbers.builder, value)
-        self._number = number
-
-    def __bool__(self) -> bool:  # type: ignore[override]
-        return bool(self._number)
+from .symbols import Symbol, Unsupported
 
 
 class _State(Symbol):
-    """A parameter, a gradient or a buffer. `item` reads a step count."""
+    """A parameter or one of its buffers. `item` reads a step count."""
 
-    def __init__(self, numbers: Numbers, value: Value, known: Known | None, real: Any) -> None:
+    def __init__(self, numbers: Numbers, value: Value, tensor: Tensor) -> None:
         super().__init__(numbers.builder, value)
-        self._numbers, self._known, self._real = numbers, known, real
+        self._numbers, self._tensor = numbers, tensor
 
     def item(self) -> Number:
         if self.value in self._numbers.held:  # This is the step's second update.
             return self._numbers.held[self.value]
-        if self._known is None or self.value.kind != "input":
-            raise NotImplementedError
-        return self._numbers.number(f"{self._known.code}._array.item()", self._real.item(), "step")
+        if self.value.kind != "input":
+            raise Unsupported("it changes an optimizer's step count")
+        code = self._numbers.facts.known[id(self._tensor)].code
+        return self._numbers.number(f"{code}._array.item()", self._tensor._array.item(), "step")
 
 
 class _Options(dict[str, Any]):
     """A parameter group, whose options are noted as the update asks for them."""
 
-    def __init__(self, numbers: Numbers, group: Known, params: list[Tensor]) -> None:
+    def __init__(self, update: "_Update", group: Known, params: list[Tensor]) -> None:
         super().__init__(params=params)
-        self._numbers, self._group = numbers, group
+        self._update, self._group = update, group
 
     def get(self, name: str, default: Any = None) -> Any:
-        if name not in self._group.value:
-            self._numbers.facts.item(self._group, name)
-            return default
-        return self[name]
+        if name in self._group.value:
+            return self[name]
+        self._update.facts.item(self._group, name)
+        return default
 
     def __missing__(self, name: str) -> Any:
-        value, code = self._group.value[name], f"{self._group.code}[{name!r}]"
-        if isinstance(value, (tuple, list)):
-            return [self._number(f"{code}[{i}]", x, name) for i, x in enumerate(value)]
-        if value is None or isinstance(value, bool):
-            self._numbers.facts.item(self._group, name)
+        facts, value = self._update.facts, self._group.value[name]
+        # If the step itself has used the option, it may have set it too. Then it is a constant.
+        fixed = facts.place(self._group, "item", name) or value is None or isinstance(value, bool)
+        path = f"{self._group.code}[{facts.source.literal(name)}]"
+        if fixed and not isinstance(value, Tensor):
+            facts.open(facts.item(self._group, name))
             return value
-        return self._number(code, value, name)
+        if isinstance(value, (tuple, list)):
+            return [self._number(f"{path}[{i}]", x, name) for i, x in enumerate(value)]
+        return self._number(path, value, name)
 
-    def _number(self, code: str, value: Any, name: str) -> Number:
-        convert = self._numbers.facts.source.name_of(float, "to_float")
-        return self._numbers.number(f"{convert}({code})", float(value), name)
+    def _number(self, path: str, value: Any, name: str) -> Number:
+        if isinstance(value, Tensor):  # It is read before the program, which must not change it.
+            known = self._update.facts.meet(value, path, name)
+            if known is None or self._update.recorder.value(value).kind != "input":
+                raise Unsupported(f"it computes the optimizer's {name}")
+        return self._update.numbers.option(path, float(value), name)
 
 
 def _same_number(x: Any) -> Any:
     return x if isinstance(x, Number) else float(x)
 
 
-_rebind = Rebinder(CONVERSIONS | {float: _same_number, math.sqrt: Number.sqrt})
+def _sqrt(x: Any) -> Any:
+    return x.sqrt() if isinstance(x, Number) else math.sqrt(x)
+
+
+_rebind = Rebinder(CONVERSIONS | {float: _same_number, math.sqrt: _sqrt})
 
 
 class _StandIn:
     """An optimizer whose methods are the real one's, and whose state is symbols."""
 
-    def __init__(self, optimizer: Optimizer) -> None:
+    def __init__(self, optimizer: Any) -> None:
         self._class = type(optimizer)
         self.state: dict[Tensor, dict[str, Any]] = {}
 
     def __getattr__(self, name: str) -> Any:
-        return MethodType(_rebind(getattr(self._class, name)), self)
+        member = _rebind(getattr(self._class, name))
+        return MethodType(member, self) if callable(member) else member
 
 
-def groups_of(facts: Facts, optimizer: Known) -> list[Known]:
+def groups_of(facts: Explorer, optimizer: Known) -> list[Known]:
     """Follow an optimizer to its parameters, but not to its options."""
     listed = facts.attribute(optimizer, "param_groups")
-    assert listed is not None
-    facts.require(f"len({listed.code}) == {len(listed.value)}", listed.label)
-    groups = [facts.entry(listed, i) for i in range(len(listed.value))]
+    if listed is None:
+        raise Unsupported("it replaces an optimizer's groups")
+    groups = [group for group in facts.contents(listed) if group is not None]
     for group in groups:
         facts.open(facts.entry(group, "params"))
     return groups
 
 
-def trace_update(optimizer: Known, numbers: Numbers, recorder: Recorder) -> bool:
+def trace_update(optimizer: Known, facts: Explorer, numbers: Numbers, recorder: Recorder) -> bool:
     """Record what `step` is about to do. Says whether its state was all there already."""
-    facts, stand_in = numbers.facts, _StandIn(optimizer.value)
-    twins: list[tuple[Tensor, Tensor]] = []
-
-    def twin(tensor: Tensor) -> Tensor:
-        symbol = _State(numbers, recorder.value(tensor), facts.known.get(id(tensor)), tensor._array)
-        twins.append((tensor, wrap(symbol)))
-        return twins[-1][1]
-
-    complete = True
+    update = _Update(optimizer, facts, numbers, recorder)
     for group in groups_of(facts, optimizer):
-        params = []
-        for param in group.value["params"]:
-            if param._grad is not None:
-                params.append(twin(param))
-                params[-1]._grad = wrap(Symbol(recorder.builder, recorder.value(param._grad)))
-                state = _state_of(facts, optimizer, group, param)
-                stand_in.state[params[-1]] = {
-                    name: twin(x) if isinstance(x, Tensor) else x for name, x in state.items()
-                }
-        stand_in._update(_Options(numbers, group, params))
-        made = [x for param in params for x in stand_in.state[param].values() if x is not None]
-        complete &= {id(x) for x in made} <= {id(x) for _, x in twins}
-    for tensor, result in twins:
-        recorder.write(tensor, result._array.value)  # type: ignore[attr-defined]
-    return complete
+        update.run(group)
+    return update.complete
 
 
-def _state_of(facts: Facts, optimizer: Known, group: Known, param: Tensor) -> dict[str, Any]:
-    real = optimizer.value
-    if isinstance(real, Adaptive):
-        if not real.state[param]:
-            real.state[param].update(real._first_state(param, group.value))
-    elif not group.value.get("momentum") or param not in real.state:
-        return {}
-    states, known = facts.attribute(optimizer, "state"), facts.known[id(param)]
-    assert states is not None
-    state = facts.meet(real.state[param], f"{states.code}.get({known.code})", known.label)
-    assert state is not None
-    for name in state.value:
-        facts.item(state, name, f"{known.label}.{name}")
-    return dict(state.value)
+class _Update:
+    def __init__(
+        self, optimizer: Known, facts: Explorer, numbers: Numbers, recorder: Recorder
+    ) -> None:
+        self.optimizer, self.facts, self.numbers, self.recorder = (
+            optimizer,
+            facts,
+            numbers,
+            recorder,
+        )
+        self.complete = True
+
+    def run(self, group: Known) -> None:
+        stand_in, symbols = _StandIn(self.optimizer.value), {}
+
+        def twin(tensor: Any) -> Any:
+            if not isinstance(tensor, Tensor):
+                return tensor
+            symbols[tensor] = _State(self.numbers, self.recorder.value(tensor), tensor)
+            return wrap(symbols[tensor])
+
+        for param in [x for x in group.value["params"] if x._grad is not None]:
+            double = twin(param)
+            double._grad = wrap(Symbol(self.recorder.builder, self.recorder.value(param._grad)))
+            stand_in.state[double] = {k: twin(x) for k, x in self._state(group, param).items()}
+        before = _buffers(stand_in)
+        stand_in._update(_Options(self, group, list(stand_in.state)))
+        self.complete &= _buffers(stand_in) == before
+        for tensor, symbol in symbols.items():
+            self.recorder.write(tensor, symbol.value)
+
+    def _state(self, group: Known, param: Tensor) -> dict[str, Any]:
+        facts, real = self.facts, self.optimizer.value
+        if hasattr(real, "_first_state"):  # Make it now, so that the first trace is of lasting use.
+            if not real.state[param]:
+                real.state[param].update(real._first_state(param, group.value))
+        elif not group.value.get("momentum") or param not in real.state:
+            return {}
+        states, known = facts.attribute(self.optimizer, "state"), facts.known[id(param)]
+        if states is None:
+            raise Unsupported("it replaces an optimizer's state")
+        # If the step has had all the state in its hands, it may have cleared it.
+        self.complete &= not states.opened or id(real.state[param]) in facts.known
+        state = facts.meet(real.state[param], f"{states.code}.get({known.code})", known.label)
+        assert state is not None
+        for name in state.value:
+            facts.item(state, name, f"{known.label}.{name}")
+        return dict(state.value)
+
+
+def _buffers(stand_in: _StandIn) -> set[int]:
+    return {id(x) for state in stand_in.state.values() for x in state.values() if x is not None}

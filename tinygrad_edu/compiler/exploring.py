@@ -1,0 +1,310 @@
+"""Following the step from object to object, and noting a fact for each place that it could read.
+
+Where the path is known, that is one place for each link. Where it is not, we assume too much, which
+can cost a trace but never gives a stale result:
+
+- An object that goes to code we cannot see into is *opened*: all its items count as read.
+- `something().name` may be that attribute of any object that has been opened.
+"""
+
+import functools
+import keyword
+import operator
+import types
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..core.tensor import Tensor
+from ..watching import is_ours
+from . import kinds, peeking
+from .facts import Facts, Known
+from .kinds import MISSING, is_plain
+
+LARGEST_ARRAY = 1 << 20  # Bytes. A NumPy array that the step reads is compared on every call.
+_LONG = 16  # From this length on, a container of plain values is compared in one go.
+
+# These reach attributes by names that the bytecode does not show.
+_ANY_NAME: list[Any] = [getattr, hasattr, setattr, delattr, vars, dir]
+_ANY_NAME += [operator.attrgetter, operator.methodcaller]
+_WHOLE_OBJECT = (MISSING, "__dict__", "__getattribute__", "__getstate__", "__reduce_ex__")
+
+
+class Explorer(Facts):
+    """Each method that follows a link gives what is there now, if that is an object we know."""
+
+    def __init__(self, refuse: Callable[[str], None], on_tensor: Callable[[Known], None]) -> None:
+        super().__init__(refuse)
+        self.functions: set[int] = set()  # The ids of the code of each function that is known.
+        self._on_tensor = on_tensor
+        self._cells: dict[str, list[types.CellType]] = defaultdict(list)  # Not yet read, by name.
+        self._opened: list[Known] = []
+        self._any_name = False  # Whether the step has `getattr` or the like in its hands.
+        self._searched: dict[tuple[Any, bool], int] = {}  # How many of those, for each name.
+
+    def _add(self, known: Known) -> Known:
+        super()._add(known)
+        if isinstance(known.value, Tensor):
+            self._on_tensor(known)
+        elif isinstance(known.value, types.FunctionType):
+            self._function(known)
+        return known
+
+    # Functions
+
+    def _function(self, known: Known) -> None:
+        function, code = known.value, known.value.__code__
+        self.functions.add(id(code))
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            if not is_ours(code):
+                self._cells[name].append(cell)
+            elif not is_plain(inside := peeking.attribute_of(cell, "cell_contents")):
+                self.open(self.pinned(inside, name))  # Our wrappers never change what they wrap.
+        for name in () if is_ours(code) else ("__code__", "__defaults__", "__kwdefaults__"):
+            if getattr(function, name) is not None:
+                self.open(self.attribute(known, name))
+
+    def free_variable(self, name: str) -> None:
+        """A frame does not show its cells, so this may be any known function's of that name."""
+        while self._cells[name]:
+            self.attribute(self.pinned(self._cells[name].pop(), "cell"), "cell_contents", name)
+
+    # Attributes
+
+    def attribute(self, owner: Known, name: Any, label: str = "") -> Known | None:
+        """`owner.name`. If the name is MISSING, it may be any."""
+        thing, label = owner.value, label or f"{owner.label}.{name}"
+        if name in _WHOLE_OBJECT:
+            self._all_attributes(owner)
+            return None
+        if isinstance(thing, Tensor) and name not in vars(thing) and hasattr(type(thing), name):
+            return self.method_of(type(thing), name)
+        if not isinstance(thing, peeking.NAMESPACES):
+            self._same_class(owner)
+            if not peeking.is_stored_on(thing, name):
+                return self._inherited(owner, name, label)
+        read = functools.partial(peeking.attribute_of, thing, name)
+        if place := self.new_place(owner, "attribute", name, label, read):
+            if place.before is not MISSING:
+                return self.meet(place.before, self._dotted(owner, name), label)
+            self.require(f"not hasattr({owner.code}, {self.source.literal(name)})", label)
+        value = read()
+        return (
+            self.pinned(value, label) if kinds.is_bound_method(value) else self.known.get(id(value))
+        )
+
+    def _dotted(self, owner: Known, name: str) -> str:
+        if name.isidentifier() and name.isascii() and not keyword.iskeyword(name):
+            return f"{owner.code}.{name}"
+        return f"{self.source.name_of(getattr)}({owner.code}, {self.source.literal(name)})"
+
+    def _same_class(self, owner: Known) -> None:
+        read = functools.partial(type, owner.value)
+        label = f"the class of {owner.label}"
+        if kinds.is_written_in_python(read()) and self.new_place(owner, "class", None, label, read):
+            self.require_class(owner)
+
+    def _inherited(self, owner: Known, name: str, label: str) -> Known | None:
+        """An attribute that the object gets from its class, or lacks: a method, say."""
+        thing, cls = owner.value, type(owner.value)
+        member, found = peeking.class_member(cls, name), None
+        if not (kinds.is_from_library(cls) and issubclass(cls, dict)):  # A module's own registry.
+            if type(own := peeking.own_attributes(thing)) is dict and hasattr(thing, "__dict__"):
+                read = functools.partial(own.get, name, MISSING)
+                if self.new_place(owner, "attribute", name, label, read):
+                    self.require(f"{self.source.literal(name)} not in {owner.code}.__dict__", label)
+            if kinds.is_written_in_python(cls):
+                found = self.attribute(self.pinned(cls, cls.__name__), name)
+        if hasattr(type(member), "__get__") or (member is MISSING and hasattr(cls, "__getattr__")):
+            self.open(owner)  # Some code is about to be given the object itself.
+            self.open(found)
+            return None
+        return found
+
+    def method_of(self, cls: type, name: str) -> Known | None:
+        """What an instance gets from its class, which may be given another member later."""
+        private = issubclass(cls, Tensor) and name.startswith("_") and hasattr(Tensor, name)
+        if not private and (self.by_user or (kinds.is_followed(cls) and hasattr(cls, name))):
+            self.open(self.attribute(self.pinned(cls, cls.__name__), name))
+        return None
+
+    def _all_attributes(self, known: Known) -> None:
+        thing = known.value
+        self.open(known)
+        if not (self.by_user or kinds.is_followed(type(thing))):
+            return
+        count = functools.partial(peeking.attribute_count, thing)
+        if place := self.new_place(known, "names", None, known.label, count):
+            code = f"{self.source.name_of(peeking.attribute_count)}({known.code})"
+            self.require(f"{code} == {place.before}", known.label)
+            own = dir(thing) if isinstance(thing, type) else peeking.own_attributes(thing)
+            for name in [*own, *peeking.users_members(type(thing))]:
+                if not name.startswith("__") and name != "_leaf":
+                    found = self.attribute(known, name)
+                    # A module is full of functions, and some are bound to be unfit.
+                    if not (isinstance(thing, types.ModuleType) and found and _is_code(found)):
+                        self.open(found)
+
+    def attribute_of_any(self, name: Any) -> None:
+        """`something.name`, where that could be a new tensor or any object in the step's hands."""
+        if name not in _WHOLE_OBJECT and hasattr(Tensor, name):
+            self.method_of(Tensor, name)
+        start = self._searched.get((name, self.by_user), 0)
+        self._searched[name, self.by_user] = len(self._opened)
+        for known in self._opened[start:]:
+            if self._may_be_asked(known.value, name):
+                self.open(self.attribute(known, name))
+
+    def _may_be_asked(self, thing: Any, name: Any) -> bool:
+        cls = thing if isinstance(thing, type) else type(thing)
+        if not (self.by_user or kinds.extends_library(cls)):
+            return False
+        if name in _WHOLE_OBJECT:
+            is_code = isinstance(thing, (types.FunctionType, types.ModuleType))
+            has_some = peeking.own_attributes(thing) or hasattr(cls, "__slots__")
+            return bool(has_some) and not is_code and kinds.is_followed(cls)
+        if isinstance(thing, (Tensor, types.ModuleType)):
+            return name in vars(thing)
+        if not isinstance(thing, type) and peeking.is_stored_on(thing, name):
+            return (
+                kinds.is_written_in_python(cls)
+                or kinds.is_transparent(cls)
+                or name in peeking.own_attributes(thing)
+            )
+        inherited = peeking.class_member(cls, name) is not MISSING and kinds.is_written_in_python(
+            cls
+        )
+        return inherited and (self.by_user or kinds.is_followed(cls))
+
+    # Items
+
+    def item(self, owner: Known, key: Any, label: str = "") -> Known | None:
+        """`owner[key]`. If the key is MISSING, it may be any."""
+        thing = owner.value
+        if owner.opened or key is MISSING or not peeking.is_plain_lookup(thing, key):
+            self.open(owner)
+            return None
+        label = label or _item_label(owner, key)
+        read = functools.partial(peeking.item_of, thing, key)
+        if place := self.new_place(owner, "item", key, label, read):
+            code = self.source.literal(key)
+            if place.before is MISSING:
+                self.require(f"{code} not in {owner.code}", label)
+            else:
+                if hasattr(type(thing), "__missing__"):  # Looking must not create it.
+                    self.require(f"{code} in {owner.code}", label)
+                return self.meet(place.before, f"{owner.code}[{code}]", label)
+        if read() is MISSING and hasattr(type(thing), "__missing__"):
+            self.open(owner)
+        return self.known.get(id(read()))
+
+    def entry(self, owner: Known, key: Any) -> Known:
+        """An item that is sure to exist, and to be an object that we follow."""
+        return self.item(owner, key) or self.known[id(owner.value[key])]
+
+    def replace(self, owner: Known, kind: str, key: Any, label: str = "") -> None:
+        """`owner.key = ...` or `owner[key] = ...`. What was there need not be a fact."""
+        thing = owner.value
+        of_tensor = isinstance(thing, Tensor) and kind == "attribute" and hasattr(Tensor, key)
+        if kind == "item" and (key is MISSING or not isinstance(thing, dict)):
+            self.open(owner)
+        elif of_tensor or not peeking.is_plain_store(thing, kind, key):
+            self.open(owner)  # A setter is about to be given it.
+            self.attribute(owner, key) if kind == "attribute" else self.item(owner, key)
+        elif kind == "item":
+            read = functools.partial(peeking.item_of, thing, key)
+            self._unread(owner, kind, key, label or _item_label(owner, key), read)
+        else:
+            read = functools.partial(peeking.plain_attribute_of, thing, key)
+            self._unread(owner, kind, key, f"{owner.label}.{key}", read)
+
+    def _unread(self, owner: Known, *details: Any) -> None:
+        self._same_class(owner)
+        if place := self.new_place(owner, *details):
+            place.unread = True
+
+    # Objects that the step has in hand
+
+    def open(self, known: Known | None) -> None:
+        """The step may now pass the object to anything: what is in it counts as read."""
+        if known is None:
+            return
+        thing, place = known.value, self.place(known, "contents", None)
+        resized = place and isinstance(thing, kinds.CONTAINERS) and len(thing) != place.before[0]
+        if not resized:  # Otherwise the line that used it last is the one to blame.
+            known.origin = self.origin or known.origin
+        if known.opened:
+            return
+        known.opened = True
+        self.compares_identity |= thing is id
+        self._opened.append(known)
+        if cause := kinds.objection(thing, known.label):
+            return self.refuse(cause)
+        inside = self.contents(known) if isinstance(thing, kinds.CONTAINERS) else []
+        for part in [x for x in kinds.parts(thing) if not is_plain(x)]:
+            inside.append(self.pinned(part, "input" if isinstance(part, Tensor) else known.label))
+        for part in inside:
+            self.open(part)
+        if isinstance(thing, np.ndarray):
+            self._numbers(known)
+        self._any_name |= any(thing is x for x in _ANY_NAME)
+        if self._any_name and self.by_user:
+            self.attribute_of_any(MISSING)
+
+    def contents(self, known: Known) -> list[Known | None]:
+        """Require a container to keep its length, keys and items. Gives those that are objects."""
+        thing, name_of = known.value, self.source.name_of
+        items, is_set = peeking.items_of(thing), isinstance(thing, (set, frozenset))
+        keys = list(thing) if isinstance(thing, dict) else []
+        in_one_go = is_set or (len(items) > _LONG and all(map(is_plain, items)))
+        outline = functools.partial(peeking.outline, thing, in_one_go)
+        if self.new_place(known, "contents", None, known.label, outline):
+            if not keys:
+                self.require(f"len({known.code}) == {len(items)}", known.label)
+            elif all(type(key) is str for key in keys):
+                self.require(f"[*{known.code}] == {name_of(keys, 'keys')}", known.label)
+            else:
+                self.require(f"same_items({known.code}, {name_of(keys, 'keys')})", known.label)
+            if in_one_go:
+                code = f"{name_of(peeking.items_of)}({known.code})"
+                self.require(f"same_items({code}, {name_of(items, 'items')})", known.label)
+        hashed = [x for x in (items if is_set else keys) if not is_plain(x)]
+        self.compares_identity |= bool(hashed) and self.by_user
+        found: list[Known | None] = [self.pinned(x, f"a key of {known.label}") for x in hashed]
+        return found + [self._listed(known, k) for k in keys or range(len(items)) if not in_one_go]
+
+    def _listed(self, owner: Known, key: Any) -> Known | None:
+        label, read = _item_label(owner, key), functools.partial(peeking.item_of, owner.value, key)
+        if not (place := self.new_place(owner, "item", key, label, read)):
+            return self.known.get(id(read()))
+        code = f"{owner.code}[{self.source.literal(key)}]"
+        if not peeking.is_plain_lookup(owner.value, 0):
+            code = (
+                f"{self.source.name_of(peeking.item_of)}({owner.code}, {self.source.literal(key)})"
+            )
+        return self.meet(place.before, code, label)
+
+    def _numbers(self, known: Known) -> None:
+        if known.value.nbytes > LARGEST_ARRAY or known.value.dtype.hasobject:
+            return self.refuse(f"it reads the NumPy array {known.label}. Make that a tensor first")
+        read, name_of = functools.partial(peeking.snapshot, known.value), self.source.name_of
+        if place := self.new_place(known, "contents", None, known.label, read):
+            condition = f"{name_of(peeking.snapshot)}({known.code}) == {name_of(place.before)}"
+            self.require(condition, known.label)
+
+
+def _is_code(known: Known) -> bool:
+    return (
+        (callable(known.value)
+        and isinstance(known.value, kinds.CODE))
+        or isinstance(known.value, types.ModuleType)
+    )
+
+
+def _item_label(owner: Known, key: Any) -> str:
+    path, _, last = owner.label.rpartition(".")
+    if last in ("_modules", "_parameters", "_buffers"):
+        return f"{path}.{key}"
+    return f"{owner.label}[{key!r:.30}]" if is_plain(key) else f"{owner.label}[...]"

@@ -18,6 +18,8 @@ _NEUTRAL = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1}
 
 
 class Builder:
+    spells_out_images = True  # Whether convolution and pooling may become loops over windows.
+
     def __init__(self) -> None:
         self.essentials: list[Value] = []
         self.in_backward = False  # There nothing fails: the forward pass has checked the indices.

@@ -140,6 +140,12 @@ class Symbol(NDArrayOperatorsMixin):
     def min(self, axis: Any = None, keepdims: bool = False) -> "Symbol":
         return self._reduce("min", axis, None, keepdims)
 
+    def all(self, axis: Any = None, keepdims: bool = False) -> "Symbol":
+        return self.astype(bool).min(axis, keepdims)
+
+    def any(self, axis: Any = None, keepdims: bool = False) -> "Symbol":
+        return self.astype(bool).max(axis, keepdims)
+
     def key(self, key: Any) -> tuple[Any, ...]:
         arrays = Symbol, np.ndarray
         return tuple(self.value_of(k) if isinstance(k, arrays) else k for k in _parts(key))

@@ -46,7 +46,7 @@ def test_numpy_runs_between_native_segments():
 
 
 def test_large_products_go_to_blas():
-    compiled = traced(lambda x: (x @ x.T).relu(), T.randn(400, 300))
+    compiled = traced(lambda x: (x @ x.T).relu(), T.rand(1000, 600))
     assert "np.matmul" in compiled.source
 
 
@@ -66,3 +66,35 @@ def test_a_trace_with_too_much_code_runs_on_numpy(monkeypatch):
     monkeypatch.setattr(assembling, "MOST_LINES", 500)
     compiled = traced(lambda x: sum(x[:n].exp().sum() for n in range(1, 30)), T.randn(30))
     assert "run_kernels" not in compiled.source
+
+
+@pytest.mark.parametrize(
+    ("layer", "shape"),
+    [
+        (lambda: T.nn.Conv1d(3, 5, 4, stride=3, padding=2), (2, 3, 17)),
+        (lambda: T.nn.Conv2d(4, 18, 3, padding=1), (3, 4, 9, 11)),
+        (lambda: T.nn.Conv2d(6, 6, (3, 2), (2, 1), (3, 0), (1, 2), groups=6), (2, 6, 10, 7)),
+        (lambda: T.nn.Conv3d(4, 6, 2, groups=2, bias=False), (1, 4, 3, 4, 5)),
+        (lambda: T.nn.ConvTranspose2d(4, 2, 3, 2, 2, 1, groups=2), (2, 4, 5, 6)),
+        (lambda: T.nn.MaxPool2d(3, 2, 1, ceil_mode=True), (2, 19, 8, 9)),
+        (lambda: T.nn.AdaptiveMaxPool1d(3), (5, 7)),
+        (lambda: T.nn.LSTM(5, 7, bidirectional=True), (3, 2, 5)),
+        (lambda: T.nn.GRU(5, 7), (3, 2, 5)),
+        (lambda: T.nn.TransformerEncoderLayer(8, 2, 12, 0.0, "gelu"), (5, 2, 8)),
+        (lambda: T.nn.BatchNorm2d(3), (4, 3, 5, 5)),
+        (lambda: T.nn.LogSoftmax(1), (4, 9)),
+    ],
+)
+def test_common_layers_need_no_numpy(layer, shape):
+    layer = layer()
+
+    def gradients(x):
+        out = layer(x)
+        out = out[0] if isinstance(out, tuple) else out
+        found = T.autograd.grad((out * out.tanh()).sum(), [x, *layer.parameters()])
+        return T.cat([grad.flatten() for grad in found])
+
+    compiled = traced(gradients, T.randn(shape, requires_grad=True))
+    code = [line for line in compiled.source.splitlines()[1:] if not line.strip().startswith("#")]
+    assert len(code) == 1
+    assert "run_kernels" in code[0]

@@ -53,9 +53,9 @@ def test_random_programs_between_guard_pages(target, program, layout, at_end, si
         step = compile(trainer.step)
         return [x for _ in range(3) for x in step(*trainer.batch(layout))] + trainer.state()
 
-    def checked(program, plan, functions, make=assembling.NativeProgram):
+    def checked(program, plan, *rest, make=assembling.NativeProgram):
         assert_within_buffers(plan)
-        return make(program, plan, functions)
+        return make(program, plan, *rest)
 
     dtype = np.float32 if single else np.float64
     with pytest.MonkeyPatch.context() as patch:

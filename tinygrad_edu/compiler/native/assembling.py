@@ -13,7 +13,7 @@ from ... import kernels
 from ..numpy_backend import CheckFailed, NumpyProgram, Writer
 from ..program import Program, Value
 from ..source import indented
-from . import loops, machine
+from . import loops, machine, sharing
 from .drafting import Call
 from .memory import Buffer, View, make_arena
 from .planning import NumpyStep, Plan
@@ -24,13 +24,16 @@ MOST_LINES = 60_000
 
 def build(program: Program) -> "NativeProgram | NumpyProgram":
     plan = Plan(program, machine.host())
-    functions, lines = {}, 0
+    # BLAS has threads of its own, which would compete with ours for the cores.
+    threads = 1 if plan.uses_blas else sharing.thread_count()
+    written: dict[Any, loops.Loops] = {}
+    lines = 0
     for step in plan.steps:
-        if isinstance(step, Call) and step[:2] not in functions:
-            functions[step[:2]] = loops.written(step.kernel, step.tile)
-            if (lines := lines + len(functions[step[:2]].lines)) > MOST_LINES:
+        if isinstance(step, Call) and step[:2] not in written:
+            written[step[:2]] = loops.written(step.kernel, step.tile, threads > 1)
+            if (lines := lines + len(written[step[:2]].function.lines)) > MOST_LINES:
                 return NumpyProgram(program)
-    return NativeProgram(program, plan, functions)
+    return NativeProgram(program, plan, written, threads)
 
 
 def conformed(result: Any, like: Value) -> Any:
@@ -42,17 +45,18 @@ def conformed(result: Any, like: Value) -> Any:
 
 
 class NativeProgram(Writer):
-    def __init__(self, program: Program, plan: Plan, functions: dict[Any, Any]) -> None:
+    def __init__(
+        self, program: Program, plan: Plan, written: dict[Any, loops.Loops], threads: int
+    ) -> None:
         super().__init__()
-        self._kernels = {key: f"kernel{i}" for i, key in enumerate(functions)}
-        self._machine = machine.MachineCode(
-            self._module(functions, _unimportant(plan)), plan.target
-        )
+        self._loops, self._threads = written, threads
+        self._kernels = {key: f"kernel{i}" for i, key in enumerate(written)}
+        self._machine = machine.MachineCode(self._module(_unimportant(plan)), plan.target)
         self.ir = self._machine.ir
         uses = [plan.buffers_of(step) for step in plan.steps]
         self._arena, self._places = make_arena(uses), plan.places
         self._arena_at: int = self._arena.ctypes.data
-        self.source.objects |= {"arena": self._arena, "run_kernels": self._machine.run}
+        self.source.objects |= {"arena": self._arena, "run_kernels": self._machine.runner()}
         self.source.objects |= {"CheckFailed": CheckFailed, "conformed": conformed}
         self.source.objects["machine_code"] = self._machine  # It must outlive the function.
         self.source.reserve()
@@ -69,16 +73,15 @@ class NativeProgram(Writer):
     def assembly(self) -> str:
         return self._machine.assembly
 
-    def _module(self, functions: dict[Any, Any], unimportant: set[Any]) -> str:
-        parts = sorted({line for function in functions.values() for line in function.declarations})
-        for (kernel, tile), function in functions.items():
-            effort = "noinline optnone " if (kernel, tile) in unimportant else ""
-            parts.append(f"\n; {_summary(kernel)}, in tiles of {tile.steps}")
-            parts.append(
-                f"define ptr @{self._kernels[kernel, tile]}(ptr %table) {effort}nounwind {{"
-            )
-            parts += [*function.lines, "}"]
-        return "\n".join(parts)
+    def _module(self, unimportant: set[Any]) -> str:
+        parts = sorted({line for x in self._loops.values() for line in x.function.declarations})
+        for key, written in self._loops.items():
+            piece = "" if written.shared_axis is None else ", i64 %begin, i64 %end"
+            effort = "noinline optnone " if key in unimportant else ""
+            parts.append(f"\n; {_summary(written.kernel)}, in tiles of {written.steps}")
+            parts.append(f"define ptr @{self._kernels[key]}(ptr %table{piece}) {effort}nounwind {{")
+            parts += [*written.function.lines, "}"]
+        return "\n".join([*parts, machine.RUN])
 
     def _emit(self, steps: list[Any], uses: list[list[Buffer]]) -> None:
         for native, run in itertools.groupby(enumerate(steps), lambda x: isinstance(x[1], Call)):
@@ -99,18 +102,28 @@ class NativeProgram(Writer):
         blanks, words = [], []
         for kernel, tile, views in calls:
             self.source.lines.append(f"# {self._kernels[kernel, tile]}: {_summary(kernel)}")
-            words.append(self._machine.address(self._kernels[kernel, tile]))
+            words += self._entry(self._loops[kernel, tile], self._kernels[kernel, tile])
             for buffer, offset, *_, dtype in views:
                 if buffer.outside is not None:
                     which = arrays.setdefault(self.names[buffer.outside], len(arrays) + 1)
                     blanks.append((which, offset * dtype.itemsize, len(words)))
                 words.append(self._arena_at + buffer.start + offset * dtype.itemsize)
+        if any(self._loops[call[:2]].shared_axis is not None for call in calls):
+            helpers = self.source.name_of(sharing.helpers(), "helpers")
+            self.source.lines.append(f"{helpers}.wake({self._threads})")
         first = 3 * len(blanks) + 1
         table = [n for which, offset, word in blanks for n in (which, offset, first + word)]
         name = self.source.variable(np.array([*table, 0, *words, 0], np.int64), "table")
         self.source.lines.append(
             f"if run_kernels(({name}, {', '.join(arrays)})): raise CheckFailed"
         )
+
+    def _entry(self, written: loops.Loops, name: str) -> list[int]:
+        address, axis = self._machine.address(name), written.shared_axis
+        if axis is None:
+            return [address]
+        size, step = written.kernel.sizes[axis], written.steps[axis]
+        return sharing.helpers().job(address, size, step, len(written.accesses), self._threads)
 
     def text(self, value: Value) -> str:
         if value not in self.names and value is value.base and value.kind != "constant":

@@ -3,15 +3,29 @@
 import math
 from dataclasses import dataclass
 
-from ..program import REDUCTIONS, VIEWS, Program, Value
+from ..program import REDUCTIONS, VIEWS, Program, Shape, Value
+from .machine import Target
 from .memory import whole_key
 from .tiling import WORK
 from .vectors import can_compute, has_type
 
-# From this many multiplications on, BLAS wins: it blocks for the caches and uses every core.
-_FOR_BLAS = 1 << 22
+# A product with this many multiplications is better left to BLAS, which blocks it for the caches.
+# So then are all but the small ones, since BLAS's threads and ours would get in each other's way.
+_LARGE, _SMALL = 1 << 29, 1 << 22
 _MOST_WORK = 150  # In one kernel.
 _MOST_AFTER_A_PRODUCT = 12  # This part is written out once for each accumulator.
+
+
+def left_to_numpy(program: Program, target: Target) -> set[Value]:
+    steps = [x for x in program.steps if x.kind not in VIEWS]
+    products = {x: math.prod(_dims(x)) for x in steps if x.kind == "matmul" and min(_dims(x)) >= 16}
+    # Processors with narrow vectors may have matrix units, which only their BLAS can use.
+    blas = max(products.values(), default=0) >= _LARGE or target.vector_bytes < 32
+    return {x for x in steps if not is_native(x) or (blas and products.get(x, 0) >= _SMALL)}
+
+
+def _dims(product: Value) -> Shape:
+    return *product.shape[-2:], product.args[0].shape[-1]
 
 
 def is_native(value: Value) -> bool:
@@ -21,9 +35,7 @@ def is_native(value: Value) -> bool:
     if value.is_elementwise:
         return can_compute(kind, value.dtype, value.args[-1].dtype)
     if kind == "matmul":
-        dims = *value.shape[-2:], value.args[0].shape[-1]
-        same = value.args[1].dtype == value.dtype and value.dtype.kind == "f"
-        return same and (math.prod(dims) < _FOR_BLAS or min(dims) < 16)
+        return value.args[1].dtype == value.dtype and value.dtype.kind == "f"
     if kind in ("take", "put", "add_at"):
         indexed, key = value.args[0], value.args[1 if kind == "take" else 2 :]
         if not any(type(k) is Value for k in key):
@@ -54,7 +66,7 @@ class Group:
     reduction: Value | None
 
 
-def fuse(program: Program) -> dict[Value, Value]:
+def fuse(program: Program, for_numpy: set[Value]) -> dict[Value, Value]:
     """For each value that is computed inside another's kernel, that kernel's own value.
 
     A value goes into its user's kernel if it has one user, which needs each element once.
@@ -63,7 +75,7 @@ def fuse(program: Program) -> dict[Value, Value]:
     groups: dict[Value, Group] = {}
     reduced: set[Value] = set()  # Those that are computed inside a reduction's loops.
     for value in program.steps[::-1]:
-        if value.kind in VIEWS or not is_native(value):
+        if value.kind in VIEWS or value in for_numpy:
             continue
         work, user = WORK.get(value.kind, 1), users[value][0] if len(users[value]) == 1 else None
         group = groups.get(user) if user and not value.essential else None

@@ -11,23 +11,25 @@ import numpy as np
 
 from ..program import Shape
 from .kernel import REDUCTIONS, Access, Kernel, Tile
+from .sharing import axis_to_share
 from .vectors import BOOL, FUNCTIONS, Function, Vector, constant, joined, scalar_type
 
+_FITS_IN_CACHE = 1 << 17  # Elements.
 _LONGEST_RUN = 2048  # More float32 additions than this, one after another, are done in float64.
 
 
 @functools.lru_cache(maxsize=512)
-def written(kernel: Kernel, tile: Tile) -> Function:
+def written(kernel: Kernel, tile: Tile, may_share: bool) -> "Loops":
     """The body of `ptr kernel(ptr %table)`.
 
     The table has the address of each access. The function returns the rest of the table, or null if
-    a check has failed.
+    a check has failed. A kernel that threads share also takes the `%begin` and `%end` of a piece.
     """
-    return _Writer(kernel, tile).function
+    return Loops(kernel, tile, may_share)
 
 
-class _Writer:
-    def __init__(self, kernel: Kernel, tile: Tile) -> None:
+class Loops:
+    def __init__(self, kernel: Kernel, tile: Tile, may_share: bool) -> None:
         self.kernel, self.lane, self.steps = kernel, tile.lane, tile.steps
         self.function, self.block = Function(), "start"
         self.do, self.width = self.function.do, tile.steps[tile.lane]
@@ -43,6 +45,7 @@ class _Writer:
         for i, axes in enumerate(self.axes):
             if not axes and kernel.terms[i].kind not in REDUCTIONS:
                 self.term(i, ())
+        self.shared_axis = axis_to_share(kernel, tile) if may_share else None
         self._output_loops(self._loop_order())
         rest = self._word(len(self.accesses))
         self.function.lines += [f"  ret ptr {rest}", "failed:", "  ret ptr null"]
@@ -52,11 +55,15 @@ class _Writer:
 
     def _loop_order(self) -> list[int]:
         kernel, axes = self.kernel, range(self.kernel.outer)
-        if any(term.kind == "dot" for term in kernel.terms):
-            # The larger operand is read once, while the smaller stays in the cache.
-            batch = [all(x.strides[axis] for x in kernel.accesses[:2]) for axis in axes]
-            return sorted(axes, key=lambda axis: (not batch[axis], -kernel.sizes[axis]))
+        if (at := kernel.reduction) is not None and kernel.terms[at].kind == "dot":
+            # One operand is read just once, while the other is read again and again from the cache.
+            small, large = sorted((self.axes[i] for i in kernel.terms[at].args), key=self._span)
+            once = small if self._span(small) > _FITS_IN_CACHE else large
+            return sorted(axes, key=lambda axis: (axis not in small & large, axis not in once))
         return sorted(axes, key=lambda axis: axis == self.lane)
+
+    def _span(self, axes: frozenset[int]) -> int:
+        return math.prod(self.kernel.sizes[axis] for axis in axes)
 
     # Loops
 
@@ -82,6 +89,7 @@ class _Writer:
         top, first = len(function.lines), list(carried)
         carried[:] = inside = [Vector(function, function.name(), x.dtype, x.width) for x in first]
         self.index[axis] = count
+        begin, end = ("%begin", "%end") if axis == self.shared_axis else (0, size)
         if size % step:
             early = self.do(f"icmp ult i64 {count}, {size - step}")
             self.index[axis] = self.do(f"select i1 {early}, i64 {count}, i64 {size - step}")
@@ -89,10 +97,10 @@ class _Writer:
                 self.overlap = self.do(f"sub i64 {count}, {self.index[axis]}")
         yield
         following = self.do(f"add nuw nsw i64 {count}, {step}")
-        more, after = self.do(f"icmp ult i64 {following}, {size}"), function.name("done")
+        more, after = self.do(f"icmp ult i64 {following}, {end}"), function.name("done")
         function.lines.append(f"  br i1 {more}, label %{label}, label %{after}")
         function.lines[top:top] = [
-            f"  {count} = phi i64 [0, %{before}], [{following}, %{self.block}]",
+            f"  {count} = phi i64 [{begin}, %{before}], [{following}, %{self.block}]",
             *[
                 f"  {x.name} = phi {x.type} [{old.name}, %{before}], [{new.name}, %{self.block}]"
                 for x, old, new in zip(inside, first, carried, strict=True)

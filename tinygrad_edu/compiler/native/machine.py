@@ -15,7 +15,7 @@ ARRAY_DATA = object.__basicsize__
 # The first array is a table of 64-bit words. It starts with a list of addresses to fill in, each as
 # (which array, offset in it, which word), up to a 0. Then come the kernels, each followed by the
 # addresses of its accesses, up to another 0.
-_RUN = f"""
+RUN = f"""
 define i32 @run(ptr %tuple) nounwind {{
 start:
   %arrays = getelementptr i8, ptr %tuple, i64 {TUPLE_ITEMS}
@@ -78,19 +78,21 @@ def host() -> Target:
 
 
 class MachineCode:
-    """Compiled kernels. Their memory lasts as long as this object."""
+    """Compiled IR. Its memory lasts as long as this object."""
 
-    def __init__(self, kernels: str, target: Target) -> None:
-        self.ir, self._target = kernels + _RUN, target
+    def __init__(self, ir: str, target: Target) -> None:
+        self.ir, self._target = ir, target
         self._context = llvm.create_context()
         self._engine = llvm.create_mcjit_compiler(self._parsed(), self._machine())
         weakref.finalize(self, _close, self._engine, self._context).atexit = False
         self._engine.finalize_object()
-        # ctypes lets other threads run during the call.
-        self.run: Any = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object)(self.address("run"))
+
+    def runner(self) -> Any:
+        """`run`, for Python to call. ctypes lets other threads carry on meanwhile."""
+        return ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object)(self.address("run"))
 
     def address(self, name: str) -> int:
-        return int(self._engine.get_function_address(name))
+        return int(self._engine.get_global_value_address(name))
 
     @property
     def assembly(self) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..program import REDUCTIONS, VIEWS, Program, Shape, Value
 from .drafting import Axes, Call, Draft, copy
-from .fusing import fuse, is_native
+from .fusing import fuse, is_native, left_to_numpy
 from .kernel import Lookup
 from .machine import Target
 from .memory import Buffer, View, temporary, whole_key
@@ -24,7 +24,9 @@ class Plan:
     def __init__(self, program: Program, target: Target) -> None:
         self.target, self.steps = target, list[Call | NumpyStep]()
         self.places: dict[Value, View] = {x: _input_view(x) for x in program.inputs}
-        self._roots, self._stores = fuse(program), dict(program.stores)
+        left = left_to_numpy(program, target)
+        self.uses_blas = any(x.kind == "matmul" for x in left)
+        self._roots, self._stores = fuse(program, left), dict(program.stores)
         work = [x for x in program.steps if x.kind not in VIEWS]
         self._last_use = {x.base: 0 for step in work for x in step.operands}
         for step in work:
@@ -33,19 +35,14 @@ class Plan:
                 self._last_use[x.base] = max(self._last_use[x.base], time)
         self._last_use |= {x.base: np.iinfo(np.int64).max for x in self._stores.values()}
         self._safe_after = max((x.time for x in work if x.essential), default=0)
-        self._for_numpy = {
-            x.base
-            for step in work
-            if step.kind != "matmul" and not is_native(step)
-            for x in step.operands
-        }
+        self._for_numpy = {x.base for step in left if step.kind != "matmul" for x in step.operands}
         self._bound_for = {
             value.args[0] if value.kind == "reshape" else value: input
             for input, value in self._stores.items()
         }
         for value in work:
             if value not in self._roots:
-                self._compute(value) if is_native(value) else self._leave_to_numpy(value)
+                self._leave_to_numpy(value) if value in left else self._compute(value)
         for input, value in self._stores.items():
             if is_native(Value("cast", (value,), input.shape, input.dtype)) and _is_whole(input):
                 copy(self.steps, self.place(value), self.places[input], target)

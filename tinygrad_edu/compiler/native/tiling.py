@@ -78,10 +78,14 @@ class _Costs:
 
     def choices(self) -> Iterator[Tile]:
         kernel = self.kernel
+        # Along these axes, two elements may be written to one place.
+        colliding = [
+            x for x in self.looked_up[-1] if kernel.output and not kernel.output.strides[x]
+        ]
         for lane in reversed(range(len(kernel.sizes))):
-            if lane in self.looked_up[-1] and lane < max(self.looked_up[-1]):
+            if lane in colliding and lane < max(colliding):
                 continue  # The lanes' loop is the innermost, and writes must keep their order.
-            most = 1 if lane in self.looked_up[-1] else _floor_to_power_of_two(kernel.sizes[lane])
+            most = 1 if lane in colliding else _floor_to_power_of_two(kernel.sizes[lane])
             wider = (1, 2, 4) if kernel.reduction is not None or self.work[0] > 12 else (1,)
             for width in sorted({min(self.lanes * n, most) for n in wider}):
                 for unrolled in self._unrollings(lane, max(width // self.lanes, 1)):

@@ -31,6 +31,12 @@ def shifted(a):
     return a
 
 
+def recurrence(h, x, w):
+    for _ in range(3):
+        h = F.linear(h, w, w[0]).tanh() + (x @ w).tanh() * h.sigmoid()
+    return h
+
+
 def attention(a, b):
     heads = T.stack([a, b, a * b])
     return ((heads @ heads.mT / a.shape[1]).softmax(-1) @ heads).mean(0)
@@ -50,6 +56,7 @@ STEPS = {
     "where": lambda a, b, w, i: T.where(a > 0.2, b, a.abs()),
     "linear": lambda a, b, w, i: F.linear(a, w, w[0]),
     "matmul": lambda a, b, w, i: (a @ w).tanh(),
+    "recurrence": lambda a, b, w, i: recurrence(a, b, w),
     "gram": lambda a, b, w, i: a @ (a.T @ b).tanh() / a.shape[1],
     "outer": lambda a, b, w, i: a[:, :1] @ w[:1],
     "attention": lambda a, b, w, i: attention(a, b),

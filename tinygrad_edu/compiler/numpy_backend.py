@@ -1,6 +1,7 @@
 """The NumPy back end: a program as straight-line Python, one NumPy call to a line."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,12 +9,13 @@ import numpy as np
 
 from .. import kernels
 from .building import as_array
+from .idioms import use_kernels
+from .merging import merge_products
 from .program import VIEWS, Program, Value
 from .source import Source, indented
 from .spelling import OPERATORS, key_text, spelled
 
 _LARGE = 1 << 14  # Elements. An array of this size is worth freeing as soon as it is dead.
-_SMALL = 1 << 13
 
 
 class CheckFailed(Exception):
@@ -39,16 +41,26 @@ class Writer:
         self.source = Source(np=np, kernels=kernels, check=check, fresh=fresh)
         self.source.reserve("step", "bool")
         self.names: dict[Value, str] = {}
+        self.reshaped: dict[Value, list[str]] = {}  # The names of each value's other shapes.
 
     def text(self, value: Value) -> str:
         if value not in self.names:
             array = as_array(value)
             if array is None:
-                return spelled(value, self.text)  # A view.
+                return self._view(value)
             hint = f"const_{array.item():g}".replace("-", "minus_") if not value.shape else "const"
             self.names[value] = self.source.variable(
                 value.args[0] if value.kind == "constant" else array, hint
             )
+        return self.names[value]
+
+    def _view(self, value: Value) -> str:
+        code = spelled(value, self.text)
+        if value.kind != "reshape":
+            return code
+        self.names[value] = self.source.fresh("reshaped")  # It may be a copy, so make it once.
+        self.reshaped.setdefault(value.base, []).append(self.names[value])
+        self.source.lines.append(f"{self.names[value]} = {code}")
         return self.names[value]
 
     def expression(self, value: Value) -> str:
@@ -89,14 +101,14 @@ class Writer:
 class NumpyProgram(Writer):
     def __init__(self, program: Program) -> None:
         super().__init__()
-        _use_kernels(program)
+        merge_products(program)
+        use_kernels(program)
         self._steps = [x for x in program.steps if x.kind not in VIEWS]
         self._stores = dict(program.stores)
         self._last_use = self._last_uses()
         self._safe_from = max((i for i, x in enumerate(self._steps) if x.essential), default=-1) + 1
         self._targets = {value: target for target, value in self._stores.items()}
         self._in_inputs: set[Value] = set()
-        self._ordered = {x for x in program.inputs if _is_in_order(x)}  # Known to be C-contiguous.
         self.names |= {x: self.source.fresh(x.name) for x in program.inputs}
         header = f"def step({', '.join(self.names[x] for x in program.inputs)}):\n"
         for at, value in enumerate(self._steps):
@@ -132,11 +144,12 @@ class NumpyProgram(Writer):
         if place is not None and place.kind == "input":
             self._in_inputs.add(value)
             del self._stores[place]
-        dead = {
-            x.base for x in value.operands if self._is_spare(at, x.base) and x.base is not place
-        }
-        if large := sorted(self.names[x] for x in dead if x.size >= _LARGE):
-            lines.append(f"del {', '.join(large)}")
+        self._free(at, {x.base for x in value.operands} - {place})
+
+    def _free(self, at: int, values: set[Any]) -> None:
+        dead = [x for x in values if self._is_spare(at, x) and x.size >= _LARGE]
+        names = [name for x in dead for name in [self.names[x], *self.reshaped.get(x, ())]]
+        self.source.lines += [f"del {', '.join(sorted(names))}"] * bool(names)
 
     def _is_spare(self, at: int, value: Value) -> bool:
         temporary = value.kind not in ("input", "constant") and value not in self._in_inputs
@@ -181,68 +194,9 @@ class NumpyProgram(Writer):
 
 
 def _is_in_order(value: Value) -> bool:
-    return value.strides == np.broadcast_to(0, value.shape).astype(value.dtype).strides
+    sizes = [math.prod(value.shape[d + 1 :]) for d in range(value.ndim)]
+    return list(value.strides) == [size * value.dtype.itemsize for size in sizes]
 
 
 def _suits_dot(a: Value, b: Value) -> bool:
     return kernels.suits_dot(a.shape, b.shape)
-
-
-def _use_kernels(program: Program) -> None:
-    """Where a one-liner is slow in NumPy, call the routine from `kernels` that it stands for."""
-    users = program.users()
-
-    def only_for(operand: Value, kind: str) -> bool:
-        return operand.kind == kind and len(users[operand]) == 1
-
-    for value in program.steps[::-1]:
-        if value.dtype.kind == "f" and (call := _kernel_for(value, only_for)):
-            value.kind, value.args = call
-
-
-def _kernel_for(value: Value, only_for: Callable[[Value, str], bool]) -> Any:
-    x, *others = value.args
-    if value.kind == "add" and only_for(x, "matmul") and x.ndim == 2 and x.shape[0] >= 32:
-        (rows, weights), bias = x.args, others[0]
-        if weights.kind == "transpose" and bias.shape == value.shape[1:] == x.shape[1:]:
-            return "kernel", (kernels.affine, rows, weights.args[0], bias)
-    elif value.kind == "maximum" and others[0].is_filled_with(0) and x.size > _SMALL:
-        return "kernel", (kernels.positive_part, x)
-    elif value.kind == "maximum" and others[0].kind == "constant" and 64 <= x.size <= _SMALL:
-        limits = np.broadcast_to(others[0].args[0], value.shape).copy()
-        return "maximum", (x, Value("constant", (limits,), value.shape, value.dtype))
-    elif (
-        value.kind == "where"
-        and others[1].is_filled_with(0)
-        and others[1].args[0].tobytes().count(0) == value.dtype.itemsize
-        and others[0].shape == value.shape != ()
-    ):
-        if (
-            only_for(x, "not_equal")
-            and x.args[1].is_filled_with(0)
-            and _is_rectified(x.args[0], value)
-        ):
-            return "kernel", (kernels.masked_by_positive, others[0], x.args[0])
-        return "kernel", (kernels.masked, others[0], x)
-    elif value.kind == "sum":
-        return _kernel_for_sum(value, only_for)
-    return None
-
-
-def _is_rectified(gate: Value, like: Value) -> bool:
-    fits = (gate.shape, gate.dtype) == (like.shape, like.dtype)
-    return fits and gate.kind == "maximum" and gate.args[1].is_filled_with(0)
-
-
-def _kernel_for_sum(value: Value, only_for: Callable[[Value, str], bool]) -> Any:
-    x, dims, keepdims = value.args
-    if not value.shape and only_for(x, "multiply") and x.args[0].shape == x.args[1].shape:
-        return "kernel", (kernels.inner, *x.args)
-    if x.ndim == 2 and dims == (0,) and not keepdims and x.dtype.char in "fd":
-        return "kernel", (kernels.sum_rows, x)
-    kept = tuple(1 if d in dims else n for d, n in enumerate(x.shape))
-    return "kernel", (_summed, x, kept, value.shape)
-
-
-def _summed(x: Any, kept: tuple[int, ...], shape: tuple[int, ...]) -> Any:
-    return kernels.sum_to(x, kept).reshape(shape)

@@ -38,7 +38,7 @@ class Value:
     name: str = ""
     strides: Shape = ()  # Of an input, in bytes.
     essential: bool = False  # It may raise or draw random numbers, so it runs even if it is unused.
-    time: int = field(default_factory=now)  # A value is always younger than its operands.
+    time: float = field(default_factory=now)  # A value is always younger than its operands.
 
     @property
     def ndim(self) -> int:

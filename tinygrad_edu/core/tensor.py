@@ -36,6 +36,7 @@ class Tensor(TensorMethods):
 
     @property
     def dtype(self) -> dtypes.dtype:
+        """The type of the elements."""
         return dtypes.DTYPES[self._array.dtype]
 
     @property
@@ -77,6 +78,7 @@ class Tensor(TensorMethods):
             self._node, self._view = self._leaf, None
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Set `requires_grad`, and return the tensor."""
         self.requires_grad = requires_grad
         return self
 

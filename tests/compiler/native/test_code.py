@@ -29,8 +29,8 @@ def test_a_layer_is_one_kernel_and_one_call():
 
 
 def test_the_same_code_compiles_for_arm(monkeypatch):
-    machine.host()
-    monkeypatch.setattr(machine, "host", lambda real=machine.host(): real._replace(vector_bytes=16))
+    narrow = machine.host()._replace(vector_bytes=16)
+    monkeypatch.setattr(machine, "host", lambda: narrow)
     compiled = traced(lambda x: F.cross_entropy((x @ x.T).tanh(), T.arange(37)), T.randn(37, 21))
     assert not re.search(r"x86|\b(fast|nnan|ninf|nsz|afn)\b", compiled.ir)
     llvm.initialize_all_targets()

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ... import kernels
+from ..merging import merge_products
 from ..numpy_backend import CheckFailed, NumpyProgram, Writer
 from ..program import Program, Value
 from ..source import indented
@@ -23,6 +24,7 @@ MOST_LINES = 60_000
 
 
 def build(program: Program) -> "NativeProgram | NumpyProgram":
+    merge_products(program)
     plan = Plan(program, machine.host())
     # BLAS has threads of its own, which would compete with ours for the cores.
     threads = 1 if plan.uses_blas else sharing.thread_count()

@@ -28,12 +28,12 @@ class Plan:
         self.uses_blas = any(x.kind == "matmul" for x in left)
         self._roots, self._stores = fuse(program, left), dict(program.stores)
         work = [x for x in program.steps if x.kind not in VIEWS]
-        self._last_use = {x.base: 0 for step in work for x in step.operands}
+        self._last_use = {x.base: 0.0 for step in work for x in step.operands}
         for step in work:
             for x in step.operands:
                 time = self._roots.get(step, step).time
                 self._last_use[x.base] = max(self._last_use[x.base], time)
-        self._last_use |= {x.base: np.iinfo(np.int64).max for x in self._stores.values()}
+        self._last_use |= {x.base: np.inf for x in self._stores.values()}
         self._safe_after = max((x.time for x in work if x.essential), default=0)
         self._for_numpy = {x.base for step in left if step.kind != "matmul" for x in step.operands}
         self._bound_for = {

@@ -20,6 +20,7 @@ from . import anomaly_reports as reports
 from .anomaly_guards import in_backward, may_be_masked
 from .anomaly_reports import has_nan, is_finite
 from .function import CallNode, OutputNode
+from .saved_names import by_name
 
 _MOST_UNMASKED = 16
 
@@ -154,7 +155,7 @@ class Detector(Watcher):
         if node in self.inputs:
             name, inputs = self.inputs[node]
         else:  # The forward pass was not watched, or the op saves nothing.
-            name, inputs = memory[0].op.name, memory[0].named(memory[1])
+            name, inputs = memory[0].op.name, by_name(*memory[:2])
         return reports.backward_report(name, node, grad, result, inputs)
 
     def after_backward(self) -> None:

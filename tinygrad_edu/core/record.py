@@ -67,15 +67,6 @@ class Plan:
         """By position, the nodes of a call's tracked inputs and of its result."""
         return {**dict(zip(self.tracked, node.edges, strict=True)), self.out: node}
 
-    def name_at(self, at: int) -> str:
-        *fixed, last = self.op.parameters
-        extra = [last] if self.out == len(fixed) + 1 else [f"{last}{i}" for i in range(self.out)]
-        return [*fixed, *extra][at] if at < self.out else ("out", "shape")[at - self.out]
-
-    def named(self, saved: Sequence[Any]) -> dict[str, Any]:
-        """What a node saved, by the names that the rules use."""
-        return dict(zip(map(self.name_at, self.tensors + self.others), saved, strict=True))
-
     def derivatives(
         self,
         grad: Array,

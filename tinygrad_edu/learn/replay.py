@@ -12,6 +12,7 @@ import numpy as np
 
 from .. import kernels
 from ..autograd.function import CallNode, OutputNode
+from ..autograd.saved_names import by_name, name_at
 from ..core.errors import changed_error
 from ..core.graph import Leaf, Node, Patch, topological_order
 from ..core.modes import no_grad
@@ -116,12 +117,12 @@ def _visit_op(node: Node, grad: Any, sums: _Sums) -> Visit:
     twin = copy.copy(node)
     # Formulas know arrays by identity, and in `x * x` one array has two names.
     saved = [x[...] if isinstance(x, np.ndarray) else x for x in saved]
-    twin.memory, named = (plan, saved, storages), plan.named(saved)
+    twin.memory, named = (plan, saved, storages), by_name(plan, saved)
     formulas = Formulas({"grad": grad, **named})
     with no_grad(), formulas.following():
         sent = twin.backward(wrap(grad), None, True, True)  # On tensors, so that each op is seen.
     flows = [
-        sums.flow(edge, plan.name_at(at), part, formulas)
+        sums.flow(edge, name_at(plan, at), part, formulas)
         for at, (edge, part) in zip(plan.tracked[:MOST_INPUTS], sent, strict=False)
     ]
     for edge, part in sent[MOST_INPUTS:]:

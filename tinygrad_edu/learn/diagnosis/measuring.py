@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...autograd.saved_names import by_name
 from ...core.graph import Leaf, Node, topological_order
 from ...core.tensor import Tensor
 from ...nn import Parameter
@@ -241,4 +242,4 @@ def _first_rows(array: Any) -> Any:
 
 def _saved(node: Node) -> dict[str, Any]:
     plan = plan_of(node)
-    return plan.named(node.memory[1]) if plan else {}
+    return by_name(plan, node.memory[1]) if plan else {}

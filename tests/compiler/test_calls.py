@@ -5,6 +5,7 @@ import copy
 import dataclasses
 import gc
 import pickle
+import subprocess
 import sys
 import threading
 import tracemalloc
@@ -13,7 +14,7 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from compiler.scenarios import BACKENDS, batch, compare, like_eager, network, training_step
+from compiler.scenarios import BACKENDS, batch, compare, like_eager, network, script, training_step
 from support import check
 
 import tinygrad_edu as T
@@ -302,3 +303,57 @@ def test_memory_stays_flat_and_gradients_are_recycled():
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[2] - sizes[1] < 2000 and grad() is model[0][0].weight.grad
+
+
+def test_under_the_runner(tmp_path):
+    """There our classes claim to be PyTorch's, and the step's variables are globals."""
+    (tmp_path / "train.py").write_text(
+        "import torch\n"
+        "model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.BatchNorm1d(2))\n"
+        "optimizer = torch.optim.Adam(model.parameters())\n"
+        "@torch.compile(backend='numpy', fullgraph=True)\n"
+        "def step(x):\n"
+        "    loss = model(x).view(x.shape).max(1).values.sum()\n"
+        "    model.zero_grad(); loss.backward(); optimizer.step()\n"
+        "    return loss\n"
+        "print([step(torch.rand(3, 2)) for _ in range(4)] and step.replays)\n"
+    )
+    command = [sys.executable, "-m", "tinygrad_edu", tmp_path / "train.py"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "3\n"
+
+
+class Doubling:
+    """Stores what it is given under another name, by each of the two usual ways."""
+
+    def __setattr__(self, name, value):
+        if name == "a":
+            object.__setattr__(self, "first", value * 2)
+        else:
+            super().__setattr__("second", value * 2)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "odd.a = x",
+        "odd.b = x",
+        "setattr(box, 'a', x * 2)",
+        "box.a, box.b = [x + 1], {'size': len(x)}",
+        "box.a = x; box.b = box.a * 2; del box.a",
+        "box.flag = not box.flag",
+        "pair[0], pair[1] = pair[1], pair[0] + x",
+        "table[0] = table[0] * 0.5 + x",
+        "model.mean = 0.9 * model.mean + x",
+    ],
+)
+def test_what_a_step_stores(line):
+    def scenario(compile):
+        box, model = types.SimpleNamespace(flag=True), nn.Module()
+        model.register_buffer("mean", T.zeros(2))
+        things = dict(odd=Doubling(), box=box, model=model)
+        things |= dict(pair=[T.zeros(2), T.ones(2)], table={0: T.ones(2)})
+        step = compile(script(f"def step(x): {line}", **things)["step"])
+        for _ in range(6):
+            yield step(T.randn(2)), vars(things["odd"]), box, model, things["pair"], things["table"]
+
+    assert compare(scenario)[0].replays >= 3

@@ -149,6 +149,16 @@ PLACES = {
     "computed owner": ("b = Box(k=2); f = lambda: b", "x * getattr(f(), 'k')", "b.k = 3"),
     "dotted name": ("b = Box(a=Box(k=2))", "x * functools.reduce(getattr, 'ak', b)", "b.a.k = 3"),
     "attrgetter": ("b = Box(k=2)", "x * operator.attrgetter('k')(b)", "b.k = 3"),
+    "asked of a result": ("b = Box(); f = lambda: b", "x * hasattr(f(), 'k')", "b.k = 0"),
+    "caught": (
+        "b = Box(); g = lambda: b\ndef f():\n try: return g().k\n except AttributeError: return 2",
+        "x * f()",
+        "b.k = 3",
+    ),
+    "passed on": ("c = [[2]]; f = lambda n, c: sum(c[n])", "x * f(0, c=c)", "c[0].append(1)"),
+    "passed in a tuple": ("c = [2]; f = lambda *cs: sum(*cs)", "x * f(c)", "c.append(1)"),
+    "passed to either": ("c = [2]; f = lambda c: 0", "x * (sum or f)(c)", "c.append(1)"),
+    "array's shape": ("a = np.ones(10**6)", "x * a.shape[0]", "a = np.ones(3)"),
     "hasattr": ("b = Box()", "x * hasattr(b, 'k')", "b.k = 0"),
     "vars": ("b = Box(max=2)", "x.clamp(**vars(b))", "b.max = 1"),
     "item of vars": ("b = Box(k=2)", "x * vars(b)['k']", "b.k = 3"),
@@ -222,6 +232,12 @@ BYSTANDERS = {
         "c['n'] += 1",
     ),
     "method": ("class C(Box):\n def f(s): return s.k\nc = C(k=2, n=0)", "x * c.f()", "c.n += 1"),
+    "passed on": (
+        "class M(nn.Module):\n def forward(s, x, c): return s.f(x, c=c)\n"
+        " def f(s, x, c): return x * c['k']\nm = M(); c = {'k': 2, 'seen': []}",
+        "m(x, c)",
+        "c['seen'].append(1)",
+    ),
     "branch not taken": ("n = 0", "x if len(x) else n", "n += 1"),
     "cell not read": (
         "def make(n=0):\n def up():\n  nonlocal n\n  n += 1\n"

@@ -15,6 +15,7 @@ state = types.SimpleNamespace(n=0, table={{}}, counts=collections.Counter(), arr
 n, losses, rng, numbers, file = 0, [], np.random.default_rng(0), itertools.count(), io.StringIO()
 log = logging.Logger("log"); log.addHandler(logging.StreamHandler(file))
 big, seen, cached = np.ones(10**6), set(), functools.cache(lambda: 2)
+shared = T.from_numpy(state.array)
 w = T.ones(3, requires_grad=True)
 optimizer = optim.SGD([w], 0.1)
 schedule = optim.lr_scheduler.StepLR(optimizer, 3)
@@ -57,6 +58,7 @@ OBSTACLES = {
     "state.table[len(state.table)] = loss": "it changes state.table",
     "state.counts['calls'] += 1": "it changes state.counts",
     "state.array += 1": "it changes state.array",
+    "shared.add_(1); loss = loss * float(state.array[0])": "shares it",
     "seen.add(len(seen))": "it changes seen",
     "loss = loss * np.random.rand()": "numpy.random",
     "loss = loss * rand()": "random",
@@ -65,7 +67,7 @@ OBSTACLES = {
     "time.time()": "it uses time",
     "loss = loss * next(numbers)": "the iterator numbers",
     "file.write('.')": "it uses file",
-    "log.warning('.')": "it calls logging.warning",
+    "log.warning('.')": "it calls logging.Logger.warning",
     "loss = loss * big[0]": "the NumPy array big",
     "loss = loss * cached()": "cache",
     "T.manual_seed(3)": "seeds the random stream",

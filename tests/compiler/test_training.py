@@ -272,6 +272,17 @@ def test_state_that_is_detached_in_place(compile):
 
 
 @like_eager(traces=1)
+def test_an_averaged_model(compile):
+    model = network()
+    average = optim.swa_utils.AveragedModel(model, avg_fn=optim.swa_utils.get_ema_avg_fn(0.5))
+    train = training_step(model, optim.SGD(model.parameters(), 0.1))
+    step = compile(lambda x, y: (train(x, y), average.update_parameters(model)))
+    for call in range(6):
+        average.n_averaged *= call != 3
+        yield step(*batch()), average
+
+
+@like_eager(traces=1)
 def test_distributions_and_a_generator(compile):
     encoder, generator = nn.Linear(3, 4), T.Generator().manual_seed(1)
 

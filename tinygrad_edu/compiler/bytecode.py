@@ -35,7 +35,12 @@ def instructions(code: CodeType) -> list[Instruction]:
     parts = []
     for part in dis.get_instructions(code):
         parts.append(part)
-        if part.opname not in _PREFIXES:
+        if part.opname == "CALL_KW":  # The constant with the keywords' names is a part of it too.
+            names = found.pop()
+            (call,) = _plain(parts)
+            found.append(call._replace(effect=call.effect + 1, is_target=names.is_target))
+            parts = []
+        elif part.opname not in _PREFIXES:
             found += _plain(parts)
             parts = []
     return found
@@ -47,9 +52,8 @@ def _plain(parts: list[dis.Instruction]) -> Iterator[Instruction]:
     if name.count("FAST") == 2:  # Two instructions in one, from Python 3.13 on.
         kinds = [word for word in name.split("_") if word in ("LOAD", "STORE")]
         for kind, variable in zip(kinds, last.argval, strict=True):
-            yield Instruction(
-                f"{kind}_FAST", variable, 1 if kind == "LOAD" else -1, offsets, is_target
-            )
+            effect = 1 if kind == "LOAD" else -1
+            yield Instruction(f"{kind}_FAST", variable, effect, offsets, is_target)
             is_target = False
         return
     name = "BINARY_SUBSCR" if (name, last.argrepr) == ("BINARY_OP", "[]") else name

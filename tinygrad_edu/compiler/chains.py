@@ -39,35 +39,52 @@ class Link(NamedTuple):
 
 
 class Chain(NamedTuple):
-    """Besides variables, `start` may be "import", "computed" (any object), or "identity" (`is`)."""
+    """A path. It starts from a variable ("local", "global" or "cell"), or is one of these:
+
+    computed    an attribute of whatever object is on the stack
+    asked       the same by way of `getattr` or the like, so the object may lack it
+    import      a module
+    identity    no path, but an `is` or an `in`
+    """
 
     start: str
     name: str = ""
     links: tuple[Link, ...] = ()
     use: Use = "any"
+    callee: Any = None  # If the value is an argument of a call, the chain of what is called.
 
 
 @functools.lru_cache(maxsize=1024)
 def chains(code: CodeType) -> dict[int, list[Chain]]:
     """By offset, the chains that start at each instruction."""
     steps, found = instructions(code), defaultdict(list)
+    callees = dict(_callees(steps))
     for at, step in enumerate(steps):
-        for chain in _starting_at(steps, at):
+        for chain in _starting_at(steps, at, callees):
             for offset in step.offsets:
                 found[offset].append(chain)
-        if link := _by_name(
-            steps, at
-        ):  # Like `.name`, it may be on an object that we lose sight of.
-            found[link.offset].append(Chain("computed", links=(link,)))
+        if link := _by_name(steps, at):
+            found[link.offset].append(Chain("asked", links=(link,)))
     return dict(found)
 
 
-def _starting_at(steps: list[Instruction], at: int) -> Iterator[Chain]:
+def _callees(steps: list[Instruction]) -> Iterator[tuple[int, Chain]]:
+    """Each call of a variable or of its attribute, with that chain."""
+    for at, step in enumerate(steps):
+        if step.name in _STARTS:
+            chain, end = _dotted(steps, at)
+            call, above = consumer(steps, end)
+            is_called = steps[call].name == "CALL" and above >= steps[call].argument
+            if is_called and not any(x.is_target for x in steps[end : call + 1]):
+                yield call, chain
+
+
+def _starting_at(steps: list[Instruction], at: int, callees: dict[int, Chain]) -> Iterator[Chain]:
     step, before = steps[at], steps[at - 1]
     if step.name in _STARTS:
         # In `x = ...; x` as one instruction, the variable does not hold its new value yet.
-        if (before.name, before.argument, before.offsets) != ("STORE_FAST", *step[1:4:2]):
-            yield _from_variable(steps, at)
+        if before[:2] != ("STORE_FAST", step.argument) or before.offsets != step.offsets:
+            yield _from_variable(steps, at, callees)
     elif step.name in _CHANGES:
         use: Use = "replaced" if step.name.startswith("STORE") else "held"
         yield Chain(_CHANGES[step.name], step.argument, use=use)
@@ -81,7 +98,7 @@ def _starting_at(steps: list[Instruction], at: int) -> Iterator[Chain]:
         yield Chain("identity")
 
 
-def _from_variable(steps: list[Instruction], at: int) -> Chain:
+def _from_variable(steps: list[Instruction], at: int, callees: dict[int, Chain]) -> Chain:
     chain, end = _path(steps, at)
     if _by_name(steps, at):
         return chain._replace(use="held")  # The `getattr` itself, which a link stands for.
@@ -98,7 +115,14 @@ def _from_variable(steps: list[Instruction], at: int) -> Chain:
     if after == ["GET_ITER", "FOR_ITER", "STORE_FAST"]:
         return chain._replace(use="loop")
     alone = after[0] == "STORE_FAST" and steps[end].offsets != steps[end + 1].offsets
-    return chain._replace(use="held") if alone else chain
+    if alone:
+        return chain._replace(use="held")
+    call, above = consumer(steps, end)
+    is_argument = call in callees and above < steps[call].argument
+    if is_argument and before[:2] == ("LOAD_ATTR", "__setattr__"):  # `object.__setattr__(x, ...)`
+        link = Link("attribute", MISSING, steps[call].offsets[0])
+        return chain._replace(links=(*chain.links, link))
+    return chain._replace(callee=callees[call]) if is_argument else chain
 
 
 def _path(steps: list[Instruction], at: int) -> tuple[Chain, int]:
@@ -124,11 +148,16 @@ def _attribute(step: Instruction) -> Link:
 
 def _key(steps: list[Instruction], at: int) -> tuple[Any, int]:
     """The constant, or the variable and its attributes, that is loaded at `at`. Else MISSING."""
-    step, end = steps[at], at + 1
+    step = steps[at]
     if step.is_target or step.name not in (*_STARTS, "LOAD_CONST"):
         return MISSING, at
     if step.name == "LOAD_CONST":
-        return step.argument if is_plain(step.argument) else MISSING, end
+        return step.argument if is_plain(step.argument) else MISSING, at + 1
+    return _dotted(steps, at)
+
+
+def _dotted(steps: list[Instruction], at: int) -> tuple[Chain, int]:
+    step, end = steps[at], at + 1
     while steps[end].name == "LOAD_ATTR" and not steps[end].is_target:
         end += 1
     links = tuple(map(_attribute, steps[at + 1 : end]))

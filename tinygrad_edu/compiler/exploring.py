@@ -20,11 +20,9 @@ import numpy as np
 from ..core.tensor import Tensor
 from ..watching import is_ours
 from . import kinds, peeking
+from .contents import item_label, require_contents, require_numbers
 from .facts import Facts, Known
 from .kinds import MISSING, is_plain
-
-LARGEST_ARRAY = 1 << 20  # Bytes. A NumPy array that the step reads is compared on every call.
-_LONG = 16  # From this length on, a container of plain values is compared in one go.
 
 # These reach attributes by names that the bytecode does not show.
 _ANY_NAME: list[Any] = [getattr, hasattr, setattr, delattr, vars, dir]
@@ -42,7 +40,7 @@ class Explorer(Facts):
         self._cells: dict[str, list[types.CellType]] = defaultdict(list)  # Not yet read, by name.
         self._opened: list[Known] = []
         self._any_name = False  # Whether the step has `getattr` or the like in its hands.
-        self._searched: dict[tuple[Any, bool], int] = {}  # How many of those, for each name.
+        self._searched: dict[tuple[Any, bool, bool], int] = {}  # How many of those, for each name.
 
     def _add(self, known: Known) -> Known:
         super()._add(known)
@@ -80,7 +78,8 @@ class Explorer(Facts):
             self._all_attributes(owner)
             return None
         if isinstance(thing, Tensor) and name not in vars(thing) and hasattr(type(thing), name):
-            return self.method_of(type(thing), name)
+            self.method_of(type(thing), name)
+            return None
         if not isinstance(thing, peeking.NAMESPACES):
             self._same_class(owner)
             if not peeking.is_stored_on(thing, name):
@@ -90,10 +89,9 @@ class Explorer(Facts):
             if place.before is not MISSING:
                 return self.meet(place.before, self._dotted(owner, name), label)
             self.require(f"not hasattr({owner.code}, {self.source.literal(name)})", label)
-        value = read()
-        return (
-            self.pinned(value, label) if kinds.is_bound_method(value) else self.known.get(id(value))
-        )
+        if kinds.is_bound_method(value := read()):
+            return self.pinned(value, label)
+        return self.known.get(id(value))
 
     def _dotted(self, owner: Known, name: str) -> str:
         if name.isidentifier() and name.isascii() and not keyword.iskeyword(name):
@@ -110,7 +108,7 @@ class Explorer(Facts):
         """An attribute that the object gets from its class, or lacks: a method, say."""
         thing, cls = owner.value, type(owner.value)
         member, found = peeking.class_member(cls, name), None
-        if not (kinds.is_from_library(cls) and issubclass(cls, dict)):  # A module's own registry.
+        if not kinds.is_registry(cls):
             if type(own := peeking.own_attributes(thing)) is dict and hasattr(thing, "__dict__"):
                 read = functools.partial(own.get, name, MISSING)
                 if self.new_place(owner, "attribute", name, label, read):
@@ -123,12 +121,11 @@ class Explorer(Facts):
             return None
         return found
 
-    def method_of(self, cls: type, name: str) -> Known | None:
+    def method_of(self, cls: type, name: str) -> None:
         """What an instance gets from its class, which may be given another member later."""
         private = issubclass(cls, Tensor) and name.startswith("_") and hasattr(Tensor, name)
         if not private and (self.by_user or (kinds.is_followed(cls) and hasattr(cls, name))):
             self.open(self.attribute(self.pinned(cls, cls.__name__), name))
-        return None
 
     def _all_attributes(self, known: Known) -> None:
         thing = known.value
@@ -144,39 +141,35 @@ class Explorer(Facts):
                 if not name.startswith("__") and name != "_leaf":
                     found = self.attribute(known, name)
                     # A module is full of functions, and some are bound to be unfit.
-                    if not (isinstance(thing, types.ModuleType) and found and _is_code(found)):
+                    is_code = found and isinstance(found.value, kinds.CODE)
+                    if not (is_code and isinstance(thing, types.ModuleType)):
                         self.open(found)
 
-    def attribute_of_any(self, name: Any) -> None:
+    def attribute_of_any(self, name: Any, may_lack: bool = False) -> None:
         """`something.name`, where that could be a new tensor or any object in the step's hands."""
         if name not in _WHOLE_OBJECT and hasattr(Tensor, name):
             self.method_of(Tensor, name)
-        start = self._searched.get((name, self.by_user), 0)
-        self._searched[name, self.by_user] = len(self._opened)
+        search = name, self.by_user, may_lack
+        start, self._searched[search] = self._searched.get(search, 0), len(self._opened)
         for known in self._opened[start:]:
-            if self._may_be_asked(known.value, name):
+            thing = known.value
+            if not (self.by_user or kinds.extends_library(_class_of(thing))):
+                continue  # The library does not look into the user's own objects.
+            any_will_do = may_lack or name in _WHOLE_OBJECT
+            if (any_will_do and _takes_attributes(thing)) or self._has(thing, name):
                 self.open(self.attribute(known, name))
 
-    def _may_be_asked(self, thing: Any, name: Any) -> bool:
-        cls = thing if isinstance(thing, type) else type(thing)
-        if not (self.by_user or kinds.extends_library(cls)):
-            return False
+    def _has(self, thing: Any, name: Any) -> bool:
+        """Whether it has that attribute, in a place where it could change."""
+        cls = _class_of(thing)
         if name in _WHOLE_OBJECT:
-            is_code = isinstance(thing, (types.FunctionType, types.ModuleType))
-            has_some = peeking.own_attributes(thing) or hasattr(cls, "__slots__")
-            return bool(has_some) and not is_code and kinds.is_followed(cls)
+            return False
         if isinstance(thing, (Tensor, types.ModuleType)):
             return name in vars(thing)
         if not isinstance(thing, type) and peeking.is_stored_on(thing, name):
-            return (
-                kinds.is_written_in_python(cls)
-                or kinds.is_transparent(cls)
-                or name in peeking.own_attributes(thing)
-            )
-        inherited = peeking.class_member(cls, name) is not MISSING and kinds.is_written_in_python(
-            cls
-        )
-        return inherited and (self.by_user or kinds.is_followed(cls))
+            return kinds.is_transparent(cls) or name in peeking.own_attributes(thing)
+        patchable = kinds.is_written_in_python(cls) and (self.by_user or kinds.is_followed(cls))
+        return patchable and peeking.class_member(cls, name) is not MISSING
 
     # Items
 
@@ -186,7 +179,7 @@ class Explorer(Facts):
         if owner.opened or key is MISSING or not peeking.is_plain_lookup(thing, key):
             self.open(owner)
             return None
-        label = label or _item_label(owner, key)
+        label = label or item_label(owner, key)
         read = functools.partial(peeking.item_of, thing, key)
         if place := self.new_place(owner, "item", key, label, read):
             code = self.source.literal(key)
@@ -212,10 +205,10 @@ class Explorer(Facts):
             self.open(owner)
         elif of_tensor or not peeking.is_plain_store(thing, kind, key):
             self.open(owner)  # A setter is about to be given it.
-            self.attribute(owner, key) if kind == "attribute" else self.item(owner, key)
+            (self.attribute if kind == "attribute" else self.item)(owner, key)
         elif kind == "item":
             read = functools.partial(peeking.item_of, thing, key)
-            self._unread(owner, kind, key, label or _item_label(owner, key), read)
+            self._unread(owner, kind, key, label or item_label(owner, key), read)
         else:
             read = functools.partial(peeking.plain_attribute_of, thing, key)
             self._unread(owner, kind, key, f"{owner.label}.{key}", read)
@@ -242,69 +235,24 @@ class Explorer(Facts):
         self._opened.append(known)
         if cause := kinds.objection(thing, known.label):
             return self.refuse(cause)
-        inside = self.contents(known) if isinstance(thing, kinds.CONTAINERS) else []
+        inside = require_contents(self, known) if isinstance(thing, kinds.CONTAINERS) else []
         for part in [x for x in kinds.parts(thing) if not is_plain(x)]:
             inside.append(self.pinned(part, "input" if isinstance(part, Tensor) else known.label))
         for part in inside:
             self.open(part)
         if isinstance(thing, np.ndarray):
-            self._numbers(known)
+            require_numbers(self, known)
         self._any_name |= any(thing is x for x in _ANY_NAME)
         if self._any_name and self.by_user:
             self.attribute_of_any(MISSING)
 
-    def contents(self, known: Known) -> list[Known | None]:
-        """Require a container to keep its length, keys and items. Gives those that are objects."""
-        thing, name_of = known.value, self.source.name_of
-        items, is_set = peeking.items_of(thing), isinstance(thing, (set, frozenset))
-        keys = list(thing) if isinstance(thing, dict) else []
-        in_one_go = is_set or (len(items) > _LONG and all(map(is_plain, items)))
-        outline = functools.partial(peeking.outline, thing, in_one_go)
-        if self.new_place(known, "contents", None, known.label, outline):
-            if not keys:
-                self.require(f"len({known.code}) == {len(items)}", known.label)
-            elif all(type(key) is str for key in keys):
-                self.require(f"[*{known.code}] == {name_of(keys, 'keys')}", known.label)
-            else:
-                self.require(f"same_items({known.code}, {name_of(keys, 'keys')})", known.label)
-            if in_one_go:
-                code = f"{name_of(peeking.items_of)}({known.code})"
-                self.require(f"same_items({code}, {name_of(items, 'items')})", known.label)
-        hashed = [x for x in (items if is_set else keys) if not is_plain(x)]
-        self.compares_identity |= bool(hashed) and self.by_user
-        found: list[Known | None] = [self.pinned(x, f"a key of {known.label}") for x in hashed]
-        return found + [self._listed(known, k) for k in keys or range(len(items)) if not in_one_go]
 
-    def _listed(self, owner: Known, key: Any) -> Known | None:
-        label, read = _item_label(owner, key), functools.partial(peeking.item_of, owner.value, key)
-        if not (place := self.new_place(owner, "item", key, label, read)):
-            return self.known.get(id(read()))
-        code = f"{owner.code}[{self.source.literal(key)}]"
-        if not peeking.is_plain_lookup(owner.value, 0):
-            code = (
-                f"{self.source.name_of(peeking.item_of)}({owner.code}, {self.source.literal(key)})"
-            )
-        return self.meet(place.before, code, label)
-
-    def _numbers(self, known: Known) -> None:
-        if known.value.nbytes > LARGEST_ARRAY or known.value.dtype.hasobject:
-            return self.refuse(f"it reads the NumPy array {known.label}. Make that a tensor first")
-        read, name_of = functools.partial(peeking.snapshot, known.value), self.source.name_of
-        if place := self.new_place(known, "contents", None, known.label, read):
-            condition = f"{name_of(peeking.snapshot)}({known.code}) == {name_of(place.before)}"
-            self.require(condition, known.label)
+def _class_of(thing: Any) -> type:
+    return thing if isinstance(thing, type) else type(thing)
 
 
-def _is_code(known: Known) -> bool:
-    return (
-        (callable(known.value)
-        and isinstance(known.value, kinds.CODE))
-        or isinstance(known.value, types.ModuleType)
-    )
-
-
-def _item_label(owner: Known, key: Any) -> str:
-    path, _, last = owner.label.rpartition(".")
-    if last in ("_modules", "_parameters", "_buffers"):
-        return f"{path}.{key}"
-    return f"{owner.label}[{key!r:.30}]" if is_plain(key) else f"{owner.label}[...]"
+def _takes_attributes(thing: Any) -> bool:
+    """Whether it is the kind of object on which a user keeps settings."""
+    cls = _class_of(thing)
+    in_python = kinds.is_written_in_python(cls) and kinds.is_followed(cls)
+    return in_python or isinstance(thing, types.SimpleNamespace)

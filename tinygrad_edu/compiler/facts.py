@@ -113,9 +113,8 @@ class Facts:
         """An object that the check holds on to, because it must be that very one."""
         known = self.known.get(id(value))
         if known is None:
-            return self._add(
-                Known(value, self.source.name_of(value, label), label, self.origin, True)
-            )
+            code = self.source.name_of(value, label)
+            return self._add(Known(value, code, label, self.origin, pinned=True))
         if not known.pinned:
             known.pinned = True
             self.require(f"{known.code} is {self.source.name_of(value)}", known.label)

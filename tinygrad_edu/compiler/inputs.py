@@ -57,10 +57,8 @@ class Input:
     def __post_init__(self) -> None:
         tensor = self.known.value
         self.array, self.storage, self.node = tensor._array, tensor._storage, tensor.node
-        self.layout, self.hooked = (
-            Layout(*layout(tensor)),
-            bool(tensor._leaf and tensor._leaf.hooks),
-        )
+        self.layout = Layout(*layout(tensor))
+        self.hooked = bool(tensor._leaf and tensor._leaf.hooks)
 
     def rename(self, name: str) -> None:
         self.name = name
@@ -128,9 +126,8 @@ def _same_layout(source: Source, entry: Input) -> str:
     if wanted.is_leaf is None:  # A view may have been given a history by a write to its base.
         place = f"{code}._node is None and ({code}._view is None or {code}.node is None)"
     else:
-        place = (
-            f"{code}.node and (type({code}._node) is {source.name_of(Leaf)}) is {wanted.is_leaf}"
-        )
+        relation = "is" if wanted.is_leaf else "is not"
+        place = f"{code}.node and type({code}._node) {relation} {source.name_of(Leaf)}"
     dtype = source.name_of(wanted.dtype, wanted.dtype.name)
     return (
         f"type({code}) is {source.name_of(wanted.cls)} and {place}"
@@ -216,9 +213,8 @@ def overlap(memory: Sequence[tuple[Storage, Any, bool]]) -> bool:
 
 def _overlap(group: list[tuple[Any, bool]]) -> bool:
     any_end = written_end = 0
-    for (start, end), written in sorted(
-        (byte_bounds(x), written) for x, written in group if x.size
-    ):
+    spans = sorted((byte_bounds(array), written) for array, written in group if array.size)
+    for (start, end), written in spans:
         if start < (any_end if written else written_end):
             return True
         any_end, written_end = max(any_end, end), max(written_end, end * written)

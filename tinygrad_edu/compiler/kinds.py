@@ -2,11 +2,11 @@
 
 import collections
 import datetime
-import decimal
 import enum
 import functools
 import operator
 import re
+import sys
 import threading
 import types
 import weakref
@@ -23,7 +23,7 @@ CODE = (types.ModuleType, type, types.FunctionType, types.BuiltinMethodType, typ
 
 _PACKAGE_NAME = __name__.partition(".")[0]
 _PLAIN: set[type] = {bool, int, float, complex, str, bytes, range, type(None), type(...)}
-_PLAIN |= {decimal.Decimal, datetime.date, datetime.datetime, datetime.timedelta}
+_PLAIN |= {datetime.date, datetime.datetime, datetime.timedelta}
 
 # Classes written in C that keep nothing but their attributes and items.
 _OPEN_BOOKS = {object, types.SimpleNamespace, threading.local, int, float, str, *CONTAINERS}
@@ -35,7 +35,7 @@ _INERT += (property, staticmethod, classmethod, types.CodeType, types.GenericAli
 _INERT += (types.MethodDescriptorType, types.WrapperDescriptorType, types.GetSetDescriptorType)
 _INERT += (types.MemberDescriptorType, types.MethodWrapperType)
 
-_PURE_MODULES = {"abc", "bisect", "builtins", "cmath", "collections", "decimal", "functools"}
+_PURE_MODULES = {"abc", "bisect", "builtins", "cmath", "collections", "functools"}
 _PURE_MODULES |= {"heapq", "itertools", "math", "numpy", "operator", "sre", "struct", "types"}
 _PURE_MODULES |= {"typing", "re"}
 _IMPURE_MODULES = ("random", "numpy.random", "time", "datetime", "secrets", "uuid")
@@ -98,7 +98,14 @@ def is_written_in_python(cls: type) -> bool:
 
 
 def is_from_library(cls: type) -> bool:
-    return str(cls.__module__).partition(".")[0] == _PACKAGE_NAME
+    """Under `alias_as_torch` our classes say that they are PyTorch's, so the name will not do."""
+    package = sys.modules.get(str(cls.__module__).partition(".")[0])
+    return getattr(package, "__name__", "") == _PACKAGE_NAME
+
+
+def is_registry(cls: type) -> bool:
+    """Whether it is the kind of dict in which a module keeps its members."""
+    return issubclass(cls, dict) and is_from_library(cls)
 
 
 def extends_library(cls: type) -> bool:
@@ -178,9 +185,8 @@ def _objection_to_code(thing: Any) -> str | None:
             advice = ". Use rand, randn or randint instead" * module.endswith("random")
             return f"it uses {module}, which gives something new each time{advice}"
     root = home.partition(".")[0]
-    in_c = isinstance(thing, types.BuiltinFunctionType) or (
-        isinstance(thing, type) and not is_written_in_python(thing)
-    )
+    is_c_class = isinstance(thing, type) and not is_written_in_python(thing)
+    in_c = is_c_class or isinstance(thing, types.BuiltinFunctionType)
     listed = root in ("builtins", "numpy") and name in _IMPURE_NAMES and not is_module
     if listed or (in_c and root and root not in _PURE_MODULES):
         return f"it calls {name}, which reaches outside the step"

@@ -59,7 +59,7 @@ def _arithmetic(symbol: str, function: Callable[..., Any], reflected: bool = Fal
             return NotImplemented
         pair = (other, self) if reflected else (self, other)
         name_of = self.numbers.facts.source.name_of
-        codes = [x.code if isinstance(x, Number) else name_of(x, "constant") for x in pair]
+        codes = [x.code if isinstance(x, Number) else name_of(float(x), "constant") for x in pair]
         value = function(*[getattr(x, "value", x) for x in pair])
         return self.numbers.number(f" {symbol} ".join(codes), value)
 

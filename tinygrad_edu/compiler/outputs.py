@@ -75,12 +75,9 @@ class Outputs:
         """
         window, source = self.tracer.window(entry.known.value._grad), self.source
         block, owner = window.block, entry.known.code
-        if (
-            block.input
-            or window.steps
-            or block in self._blocks
-            or _order(block) != sorted(_order(block))
-        ):
+        # A view of a transposed array would refer to its base, and so escape the count.
+        is_transposed = _order(block) != sorted(_order(block))
+        if block.input or window.steps or block in self._blocks or is_transposed:
             return None
         grad, array = source.cache(None, f"{owner}_grad"), source.cache(None, f"{owner}_grad_array")
         self._blocks[block] = array, f"{grad}._storage"

@@ -13,12 +13,13 @@ from ..core.errors import spent_error
 from ..core.graph import Array, Leaf, Node
 from ..core.modes import mode
 from ..core.record import OpNode, Plan, check_unchanged
-from ..core.storage import Storage
 from ..core.tensor import Tensor, wrap
 from ..watching import watchers
 
 
 class _Recipe(NamedTuple):
+    """How to make one node again. Its edges and arrays go by position."""
+
     label: str
     like: Any  # Something with the shape and dtype of the node's value.
     edges: list[int]
@@ -36,18 +37,14 @@ class Template:
         seen, stack = set(results), list(results)
         while stack:
             node = stack.pop()
-            new = (
-                []
-                if node in ends or node.time < began
-                else [edge for edge in node.edges if edge not in seen]
-            )
-            seen.update(new)
-            stack += new
+            if node not in ends and node.time > began:
+                stack += [edge for edge in node.edges if edge not in seen]
+                seen.update(node.edges)
         nodes = sorted(seen, key=lambda node: (node not in ends, node.time))
         self.ends = [node for node in nodes if node in ends]
         inside = nodes[len(self.ends) :]
         self.obstacle = next(filter(None, (_obstacle(node, began) for node in inside)), None)
-        self._arrays: dict[int, tuple[int, Array, Storage]] = {}
+        self._arrays: dict[int, tuple[int, Array]] = {}
         if self.obstacle is None:
             number = {node: i for i, node in enumerate(nodes)}
             self._recipes = [self._recipe(node, number) for node in inside]
@@ -62,19 +59,20 @@ class Template:
         for array, storage in zip(saved, storages, strict=False):
             if storage.written_at > node.time:
                 self.obstacle = "it changes a tensor that its result's backward pass needs"
-            arrays.append(
-                self._arrays.setdefault(id(array), (len(self._arrays), array, storage))[0]
-            )
+            position, _ = self._arrays.setdefault(id(array), (len(self._arrays), array))
+            arrays.append(position)
         edges = [number[edge] for edge in node.edges]
         return _Recipe(node.label, _like(node), edges, plan, arrays, saved[len(storages) :])
 
     def saved(self) -> list[Array]:
-        return [array for _, array, _ in self._arrays.values()]
+        """The arrays that the traced graph kept for its backward pass."""
+        return [array for _, array in self._arrays.values()]
 
     def forget_graph(self) -> None:
         self.ends, self._arrays = [], {}
 
     def attach(self, results: Sequence[Tensor], ends: Sequence[Node], saved: Any) -> None:
+        """Put one call's results in the graph. `saved` has each array with its storage."""
         arrays = [storage.keep(array) for array, storage in saved]
         storages = [storage for _, storage in saved]
         if len(results) == 1:
@@ -135,9 +133,7 @@ class _Whole(Node):
         check_unchanged("a compiled function", self.time, arrays, storages)
         if arrays and not retain_graph:
             self.memory = None
-        if (
-            on_tensors
-        ):  # These gradients may be differentiated in turn, so the ops must be recorded.
+        if on_tensors:  # The gradients may be differentiated in turn, so they need the real ops.
             ends: list[Node] = [_Relay("AliasBackward0", x, [x], ()) for x in self.edges]
             (root,) = template.rebuilt(ends, arrays, storages)
             grads: Sequence[Array] = _gradients_at(ends, root, grad, mode.recording)

@@ -4,6 +4,8 @@ import threading
 import types
 from typing import Any
 
+import numpy as np
+
 from ..nn.module import Module
 from .kinds import CONTAINERS, MISSING, is_from_library, is_written_in_python
 
@@ -25,6 +27,8 @@ def is_stored_on(thing: Any, name: str) -> bool:
         return hasattr(thing, name)
     if isinstance(member, types.MemberDescriptorType):
         return True
+    if type(thing) is np.ndarray:  # These say nothing of its numbers.
+        return name in ("shape", "ndim", "size")
     return name in own_attributes(thing) and not hasattr(type(member), "__set__")
 
 
@@ -50,6 +54,12 @@ def plain_attribute_of(thing: Any, name: str) -> Any:
         return attribute_of(thing, name)
     member = class_member(type(thing), name)
     return MISSING if hasattr(type(member), "__get__") else member
+
+
+def function_or_attribute_of(thing: Any, name: str) -> Any:
+    """Like `plain_attribute_of`, but for a method it gives the function."""
+    member, found = class_member(type(thing), name), plain_attribute_of(thing, name)
+    return member if found is MISSING and isinstance(member, types.FunctionType) else found
 
 
 def users_members(cls: type) -> list[str]:

@@ -1,7 +1,6 @@
 """Running the library's own NumPy code on symbols, so that the compiler need not repeat it."""
 
 import builtins
-import functools
 from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any
@@ -25,9 +24,7 @@ class Rebinder:
             if isinstance(thing, FunctionType):
                 return self._function(thing)
             if isinstance(thing, Op):
-                twin = functools.partial(self(thing.forward))
-                twin.forward = twin.func  # type: ignore[attr-defined]
-                return twin
+                return _OpTwin(self(thing.forward))
             return _ModuleTwin(thing, self) if isinstance(thing, ModuleType) else thing
         return self._twins[id(thing)][1]
 
@@ -43,6 +40,14 @@ class Rebinder:
         known = vars(builtins) | function.__globals__
         names.update({name: self(known[name]) for name in _names(twin.__code__) if name in known})
         return twin
+
+
+class _OpTwin:
+    def __init__(self, forward: Callable[..., Any]) -> None:
+        self.forward = forward
+
+    def __call__(self, *args: Any, **named: Any) -> Any:
+        return self.forward(*args, **named)
 
 
 class _ModuleTwin:

@@ -1,7 +1,9 @@
 """The code that, after the program has run, leaves everything as the step would have."""
 
 import enum
+import operator
 from collections.abc import Callable
+from types import MemberDescriptorType
 from typing import Any
 
 from ..core.dtypes import dtype
@@ -17,7 +19,8 @@ from .facts import Place
 from .inputs import Input
 from .outputs import Outputs
 from .outside import Template
-from .tracing import Schedule, Tracer
+from .schedules import Call
+from .tracing import Tracer
 
 _SHARED = (type, enum.Enum, dtype, device)  # A step passes these round, but does not make them.
 
@@ -40,7 +43,11 @@ class Results:
         code = self._returned(result, ())
         for place, value in tracer.assignments:
             self._effects.append(self._assignment(place, self.rebuilt(value)))
-        schedules = list(map(self._schedule, tracer.schedules))
+            if value is kinds.MISSING:  # The step set it, and then deleted it.
+                delete = operator.delitem if place.kind == "item" else delattr
+                key = self.source.literal(place.key)
+                self._effects.append(f"{self.name_of(delete)}({place.owner.code}, {key})")
+        schedules = list(map(self._schedule, tracer.schedules.calls))
         for entry in tracer.tensors.values():
             self._changed_tensor(entry)
         for entry in tracer.tensors.values():
@@ -100,7 +107,7 @@ class Results:
                 self.lines.append(f"vars({name})[{literal(key)}] = {self.rebuilt(member)}")
         for key in peeking.users_members(cls):
             slot = peeking.class_member(cls, key)
-            if type(slot).__name__ == "member_descriptor" and hasattr(value, key):
+            if isinstance(slot, MemberDescriptorType) and hasattr(value, key):
                 member = self.rebuilt(getattr(value, key))
                 self.lines.append(f"{self.name_of(slot)}.__set__({name}, {member})")
         if isinstance(value, Tensor):
@@ -116,7 +123,7 @@ class Results:
             setter = Module.__setattr__ if issubclass(cls, Module) else _built_in(cls).__setattr__
         return f"{self.name_of(setter)}({owner.code}, {key}, {value})"
 
-    def _schedule(self, call: Schedule) -> str:
+    def _schedule(self, call: Call) -> str:
         for x in call.arguments.values():
             if isinstance(x, Tensor) and x._storage.written_at > call.time:
                 self.tracer.refuse("it changes a tensor that it gave to a scheduler")
@@ -148,9 +155,8 @@ class Results:
             return None
         code = entry.known.code
         for _, view, _ in reversed(steps):
-            code = (
-                f"{self.name_of(view.op)}.apply({code}, *{self.name_of(view.options, 'options')})"
-            )
+            options = self.name_of(view.options, "options")
+            code = f"{self.name_of(view.op)}.apply({code}, *{options})"
         return code
 
     def _tensor_details(self, name: str, tensor: Tensor) -> None:
@@ -209,9 +215,8 @@ class Results:
             return
         inputs = [x.known for x in self.tracer.tensors.values()]
         ends = {x.value.node: x.code for x in inputs if x.value.node is not None}
-        template = Template(
-            [node for _, node in self._live], ends, self.tracer.began, self._compile
-        )
+        roots = [node for _, node in self._live]
+        template = Template(roots, ends, self.tracer.began, self._compile)
         if template.obstacle:
             return self.tracer.refuse(template.obstacle, self.tracer.facts.origin)
         outputs = self.outputs

@@ -52,11 +52,8 @@ class Source:
     def literal(self, value: Any) -> str:
         """Like `name_of`, but a small int or a word is spelled out. That is no use with `is`."""
         word = type(value) is str and value.isidentifier() and value.isascii()
-        return (
-            repr(value)
-            if word or (type(value) is int and abs(value) < 2**30)
-            else self.name_of(value)
-        )
+        small = type(value) is int and abs(value) < 2**30
+        return repr(value) if word or small else self.name_of(value)
 
     def variable(self, value: Any, hint: str) -> str:
         """A global of its own, which may be given another value later."""

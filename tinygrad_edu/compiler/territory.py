@@ -2,7 +2,6 @@
 
 import functools
 import os
-import sysconfig
 from types import FrameType
 
 import numpy as np
@@ -27,7 +26,7 @@ _REFUSED = {
     "vision/": "it transforms images",
 }
 _SEEDING = ("manual_seed", "get_state", "set_state", "initial_seed")
-_STANDARD = (sysconfig.get_path("stdlib") + os.sep, "<frozen")
+_STANDARD = (os.path.dirname(functools.__file__) + os.sep, "<frozen")
 _NUMPY = os.path.dirname(np.__file__) + os.sep
 
 
@@ -66,6 +65,6 @@ def users_line(frame: FrameType | None) -> tuple[Origin | None, str]:
     """The user's innermost call, and the function that it calls if that is someone else's."""
     called = ""
     while frame is not None and (owner := whose(frame.f_code.co_filename)) != "user":
-        name = f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}"
+        name = f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}"
         called, frame = name if owner in ("standard", "package") else "", frame.f_back
     return (frame.f_code, frame.f_lasti) if frame else None, called

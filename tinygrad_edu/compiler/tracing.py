@@ -6,13 +6,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from ..core import dtypes
 from ..core.graph import Leaf
 from ..core.modes import mode, no_grad
 from ..core.op import Op
-from ..core.storage import now
 from ..core.tensor import Tensor
 from ..ops import conversion
 from ..watching import Origin
@@ -28,20 +29,13 @@ from .numbers import Numbers
 from .program import Value
 from .reading import Reader
 from .recording import Recorder
+from .schedules import Schedules
 from .symbols import Unsupported
 from .territory import users_line, whose
-from .updates import groups_of, trace_update
+from .updates import Update, groups_of
 
 ONE_AT_A_TIME = threading.Lock()
 _MODE_WRAPPER = no_grad()(len).__code__  # What `@no_grad()` puts round a function.
-
-
-class Schedule(NamedTuple):
-    """A call of a scheduler's `step`. It is not traced, but made again after the program."""
-
-    scheduler: Known
-    arguments: dict[str, Any]
-    time: int
 
 
 class Tracer(Recorder):
@@ -52,11 +46,11 @@ class Tracer(Recorder):
         self.facts = Explorer(self._refuse_read, self._on_tensor)
         self.numbers = Numbers(self.facts, self.builder)
         self.tensors: dict[int, Input] = {}
-        self.schedules: list[Schedule] = []
+        self.schedules = Schedules(self.facts)
         self.assignments: list[tuple[Place, Any]] = []
         self.writes: dict[Any, Origin | None] = {}  # By name, the user's last line that set it.
         self.drawn: list[Any] | None = None  # Where the program will keep its random numbers.
-        # From `return loss.item()`: by its place in the result, each tensor and its value then.
+        # From `return loss.item()`: by its place in the result, the value that was read.
         self.returned_numbers: dict[tuple[int, ...], Value] = {}
         # Something that happens only the first time, such as making state, spoils one trace.
         self.first_time: tuple[str, Origin | None] | None = None
@@ -86,8 +80,10 @@ class Tracer(Recorder):
 
     def close(self) -> None:
         """Let go of the step's tensors now, without waiting for the garbage collector."""
-        for part in self.facts, self.numbers, self:
-            vars(part).clear()
+        vars(self.facts).clear()
+        vars(self.numbers).clear()
+        # Another thread, or a generator that the step left unfinished, may still ask these.
+        self.__dict__ = {"_thread": None, "obstacle": ("the trace has ended", None)}
 
     def _require_modes(self) -> tuple[Any, ...]:
         name_of, require = self.facts.source.name_of, self.facts.require
@@ -107,11 +103,9 @@ class Tracer(Recorder):
     def _refuse_read(self, cause: str) -> None:
         """What goes wrong deep inside `logging`, say, is best put as the user's call of it."""
         called = users_line(sys._getframe())[1] if self.facts.origin else ""
-        foreign = called and not called.startswith("contextlib")
-        self.refuse(
-            f"it calls {called}, which has state of its own" if foreign else cause,
-            self.facts.origin,
-        )
+        if called and not called.startswith("contextlib"):
+            cause = f"it calls {called}, which has state of its own"
+        self.refuse(cause, self.facts.origin)
 
     def set_up(self, cause: str) -> None:
         """The step is doing something that it should need to do only once. Trace the next call."""
@@ -134,6 +128,7 @@ class Tracer(Recorder):
     # Arguments
 
     def _meet_arguments(self, function: Any, args: Any, named: dict[str, Any]) -> None:
+        """We will see what is read of a named parameter. Any other counts as read in full."""
         facts, source = self.facts, self.facts.source
         plain = inspect.isfunction(getattr(function, "__func__", function))
         code = function.__code__ if plain else None
@@ -201,7 +196,7 @@ class Tracer(Recorder):
             outer = outer.f_back
         return place_in_return(caller.f_code, caller.f_lasti) if outer is self._frame else None
 
-    # Optimizers and schedulers
+    # Optimizers
 
     def on_optimizer(self, optimizer: Any) -> None:
         if self.active and id(optimizer) not in self.facts.known:
@@ -211,43 +206,14 @@ class Tracer(Recorder):
                 groups_of(self.facts, self.facts.known[id(optimizer)])
 
     def before_update(self, optimizer: Any) -> None:
-        if self.active and any(x.scheduler.value.optimizer is optimizer for x in self.schedules):
+        if self.active and self.schedules.has_stepped(optimizer):
             self.refuse("it steps a scheduler before that scheduler's optimizer")
         elif self.active:
             with self._at_work():
-                if not trace_update(
-                    self.facts.known[id(optimizer)], self.facts, self.numbers, self
-                ):
+                known = self.facts.known[id(optimizer)]
+                if not Update(known, self.facts, self.numbers, self).trace():
                     cause = "its optimizer makes new state each time"
                     self.first_time = cause, self.facts.origin
-
-    def postpone_schedule(self, frame: FrameType) -> bool:
-        """Note the call of a scheduler's `step` that is starting, if it can simply be repeated."""
-        given = dict(frame.f_locals)
-        known = self.facts.known.get(id(given.pop("self", None)))
-        if known is None or type(known.value).step.__code__ is not frame.f_code:
-            return False
-        names = frame.f_code.co_varnames[1 : frame.f_code.co_argcount]
-        arguments = {name: given[name] for name in names if given[name] is not None}
-        self.schedules.append(Schedule(known, arguments, now()))
-        for place in self.facts.places.values():
-            if place.unread:
-                self.after_schedule(place.owner, place.kind, place.key)
-        return True
-
-    def after_schedule(self, owner: Known, kind: str, key: Any) -> None:
-        """What a scheduler changes must not be used afterwards, as it will change only later."""
-        thing = owner.value
-        for optimizer in [x.scheduler.value.optimizer for x in self.schedules]:
-            if kind == "item":
-                unfit = key != "params" and any(thing is x for x in optimizer.param_groups)
-            else:
-                own = peeking.own_attributes(thing)
-                unfit = own.get("optimizer") is optimizer and "_last_lr" in own and key in own
-            if unfit and key != "optimizer":
-                self.refuse(
-                    "it uses the learning rate or the scheduler's state besides stepping it"
-                )
 
     @contextlib.contextmanager
     def _at_work(self) -> Iterator[None]:
@@ -265,6 +231,7 @@ class Tracer(Recorder):
         for place, value in list(self.facts.changed()):
             self._review_place(place, value)
         self.facts.require_distinct({type(place.owner.value) for place, _ in self.assignments})
+        self._review_arrays()
         entries = self.tensors.values()
         names = tensor_names(self.facts.known.values(), [x.known for x in entries])
         for entry in entries:
@@ -283,6 +250,15 @@ class Tracer(Recorder):
             self.first_time = f"it changes {place.label}", origin
         else:
             self.refuse(f"it changes {place.label}", origin)
+
+    def _review_arrays(self) -> None:
+        """A NumPy array is a constant and a tensor an input, so they must not be one memory."""
+        shared = [x for x in self.tensors.values() if x.storage.exposed_at]
+        for known in self.facts.known.values():
+            is_read = known.opened and isinstance(known.value, np.ndarray)
+            if is_read and any(np.may_share_memory(known.value, x.array) for x in shared):
+                cause = f"it uses both the NumPy array {known.label} and a tensor that shares it"
+                self.refuse(cause, known.origin)
 
     def _review_hooks(self, entry: Input) -> None:
         code, leaf = entry.known.code, entry.known.value._leaf

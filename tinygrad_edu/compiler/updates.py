@@ -1,10 +1,12 @@
 """Tracing an optimizer's update, by running its own code on symbols and `Number`s."""
 
 import math
+from dataclasses import dataclass
 from types import MethodType
 from typing import Any
 
 from ..core.tensor import Tensor, wrap
+from .contents import require_contents
 from .exploring import Explorer
 from .facts import Known
 from .numbers import Number, Numbers
@@ -33,7 +35,7 @@ class _State(Symbol):
 class _Options(dict[str, Any]):
     """A parameter group, whose options are noted as the update asks for them."""
 
-    def __init__(self, update: "_Update", group: Known, params: list[Tensor]) -> None:
+    def __init__(self, update: "Update", group: Known, params: list[Tensor]) -> None:
         super().__init__(params=params)
         self._update, self._group = update, group
 
@@ -91,33 +93,29 @@ def groups_of(facts: Explorer, optimizer: Known) -> list[Known]:
     listed = facts.attribute(optimizer, "param_groups")
     if listed is None:
         raise Unsupported("it replaces an optimizer's groups")
-    groups = [group for group in facts.contents(listed) if group is not None]
+    groups = [group for group in require_contents(facts, listed) if group is not None]
     for group in groups:
         facts.open(facts.entry(group, "params"))
     return groups
 
 
-def trace_update(optimizer: Known, facts: Explorer, numbers: Numbers, recorder: Recorder) -> bool:
-    """Record what `step` is about to do. Says whether its state was all there already."""
-    update = _Update(optimizer, facts, numbers, recorder)
-    for group in groups_of(facts, optimizer):
-        update.run(group)
-    return update.complete
+@dataclass
+class Update:
+    """One call of an optimizer's `step`."""
 
+    optimizer: Known
+    facts: Explorer
+    numbers: Numbers
+    recorder: Recorder
+    complete: bool = True
 
-class _Update:
-    def __init__(
-        self, optimizer: Known, facts: Explorer, numbers: Numbers, recorder: Recorder
-    ) -> None:
-        self.optimizer, self.facts, self.numbers, self.recorder = (
-            optimizer,
-            facts,
-            numbers,
-            recorder,
-        )
-        self.complete = True
+    def trace(self) -> bool:
+        """Record what it is about to do. Says whether its state was all there already."""
+        for group in groups_of(self.facts, self.optimizer):
+            self._group(group)
+        return self.complete
 
-    def run(self, group: Known) -> None:
+    def _group(self, group: Known) -> None:
         stand_in, symbols = _StandIn(self.optimizer.value), {}
 
         def twin(tensor: Any) -> Any:

@@ -11,6 +11,7 @@ from ..devices import require_cpu
 from ..nn import Module
 from ..nn.normalization import _BatchNorm
 from ..ops import tensor
+from ..ops.validation import ensure
 from .lr_scheduler import LRScheduler
 from .optimizer import Optimizer
 
@@ -75,8 +76,12 @@ class AveragedModel(Module):
         """Take the model's present weights into the average."""
         replace = _on_lists(lambda average, new, count: new)
         blend = self.multi_avg_fn or _on_lists(self.avg_fn or get_swa_avg_fn())
+        try:  # An op does the looking, so that a compiled step can repeat it.
+            ensure(self.n_averaged > 0, "There is no average yet.")
+        except ValueError:
+            blend = replace
         for members, averaged in (Module.parameters, True), (Module.buffers, self.use_buffers):
-            update = blend if averaged and self.n_averaged else replace
+            update = blend if averaged else replace
             update(list(members(self.module)), list(members(model)), self.n_averaged)
         self.n_averaged.add_(1)
 

@@ -49,10 +49,14 @@ def copied(x: Array, order: str) -> Array:
     """`x.copy(order)`. A large transposed matrix goes tile by tile, which stays in the cache."""
     if x.size < 8 * _BLOCK or x.ndim != 2 or order != "C" or not x.flags.fnc or len(x) < 128:
         return x.copy(order)
-    result = np.empty(x.shape, x.dtype)
+    return copy_into(np.empty(x.shape, x.dtype), x)
+
+
+def copy_into(out: Array, x: Array) -> Array:
+    """`out[...] = x`, for matrices, tile by tile."""
     for i, j in itertools.product(range(0, x.shape[0], 1024), range(0, x.shape[1], 32)):
-        result[i : i + 1024, j : j + 32] = x[i : i + 1024, j : j + 32]
-    return result
+        out[i : i + 1024, j : j + 32] = x[i : i + 1024, j : j + 32]
+    return out
 
 
 def broadcast_to(x: Array, shape: tuple[int, ...]) -> Array:

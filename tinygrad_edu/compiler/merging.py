@@ -3,7 +3,8 @@
 A weight that a loop uses at every turn gets its gradient as such a sum.
 """
 
-from .program import Program, Value
+from .building import Builder
+from .program import Program, Value, redefine
 
 _FEWEST = 4
 
@@ -15,8 +16,9 @@ def merge_products(program: Program) -> None:
         if _is_sum(total) and total.ndim == 2 and total not in inner:
             terms = _terms(total, users, inner)
             products = [x for x in terms if _is_thin_product(x, total) and len(users[x]) == 1]
-            if len(products) >= _FEWEST and len(terms) - len(products) <= 1:
-                _replace(total, products, list(set(terms) - set(products)))
+            rest = list(set(terms) - set(products))
+            if len(products) >= _FEWEST and len(terms) - len(products) == len(rest) <= 1:
+                _replace(total, products, rest)
 
 
 def _is_sum(x: Value) -> bool:
@@ -43,21 +45,8 @@ def _is_thin_product(x: Value, total: Value) -> bool:
 
 
 def _replace(total: Value, products: list[Value], rest: list[Value]) -> None:
-    # Each new value must come after the factors, and before whatever uses the total.
-    times = iter(total.time - 1 / n for n in range(2, 9))
-
-    def made(kind: str, args: tuple[object, ...], shape: tuple[int, ...]) -> Value:
-        return Value(kind, args, shape, total.dtype, time=next(times))
-
-    lefts, rights = zip(*[x.args for x in products], strict=True)
-    rows, columns, depth = *total.shape, sum(x.shape[0] for x in rights)
-    if all(x.kind == "transpose" for x in lefts):  # Whole rows are quicker to copy.
-        stacked = made("concatenate", (0, *[x.args[0] for x in lefts]), (depth, rows))
-        left = made("transpose", (stacked, (1, 0)), (rows, depth))
-    else:
-        left = made("concatenate", (1, *lefts), (rows, depth))
-    factors = left, made("concatenate", (0, *rights), (depth, columns))
-    if rest:
-        total.args = *rest, made("matmul", factors, total.shape)
-    else:
-        total.kind, total.args = "matmul", factors
+    build, (lefts, rights) = Builder(), zip(*[x.args for x in products], strict=True)
+    # Whole rows are quicker to copy, and these are often transposed already.
+    stacked = build.concatenate([build.transpose(x, (1, 0)) for x in lefts], 0)
+    merged = build.matmul(build.transpose(stacked, (1, 0)), build.concatenate(rights, 0))
+    redefine(total, Value("add", (*rest, merged), total.shape, total.dtype) if rest else merged)

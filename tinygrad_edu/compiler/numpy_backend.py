@@ -113,14 +113,17 @@ class NumpyProgram(Writer):
         header = f"def step({', '.join(self.names[x] for x in program.inputs)}):\n"
         for at, value in enumerate(self._steps):
             self._emit(at, value)
-        self.source.lines += [
-            f"{self.names[x]}[...] = {self.text(y)}" for x, y in self._stores.items()
-        ]
+        self.source.lines += [self._store(*pair) for pair in self._stores.items()]
         text = header + indented(self.source.lines)
         self.run: Callable[..., None] = functools.partial(
             kernels.QUIET.copy().run, self.source.define("step", text)
         )
         self.code = text
+
+    def _store(self, target: Value, value: Value) -> str:
+        if value.kind == "transpose" and value.ndim == 2 and value.size >= _LARGE:
+            return f"kernels.copy_into({self.names[target]}, {self.text(value)})"
+        return f"{self.names[target]}[...] = {self.text(value)}"
 
     def _last_uses(self) -> dict[Value, int]:
         last = {x.base: at for at, step in enumerate(self._steps) for x in step.operands}
@@ -134,6 +137,8 @@ class NumpyProgram(Writer):
         if value.kind in ("put", "add_at"):
             if place is None:
                 lines.append(f"{name} = np.array({self.text(value.args[0])}, order='C')")
+            elif place is not value.args[0]:
+                lines.append(f"{name}[...] = {self.text(value.args[0])}")
             line = self.write(value, name)
         elif place is None:
             line = f"{name} = {self._quick_expression(value)}"
@@ -169,8 +174,8 @@ class NumpyProgram(Writer):
 
         target = self._targets.get(value)
         if target and at >= self._safe_from and self._last_use.get(target, -1) <= at:
-            fits = value.is_elementwise or (value.kind == "matmul" and _is_in_order(target))
-            if (target is value.args[0] if writes else fits) and can_take(target):
+            fits = value.kind in ("matmul", "concatenate") and _is_in_order(target)
+            if (fits or writes or value.is_elementwise) and can_take(target):
                 return target
         for x in same_place if value.ndim else ():
             alike = (x.shape, x.dtype) == (value.shape, value.dtype) and x.kind not in VIEWS
@@ -179,6 +184,8 @@ class NumpyProgram(Writer):
         return None
 
     def _into(self, value: Value, place: Value, name: str) -> str:
+        if value.kind == "concatenate":
+            return f"{self.expression(value)[:-1]}, out={name})"
         operands = ", ".join(map(self.text, value.args))
         if value.kind == "matmul":
             if _suits_dot(*value.args):

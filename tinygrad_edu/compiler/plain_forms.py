@@ -24,6 +24,8 @@ from ..ops import (
 from .program import Shape
 from .symbols import Symbol, Unsupported
 
+_LONGEST_ARGMAX = 256  # This form takes two passes. On long rows NumPy's one is quicker.
+
 
 def _check(condition: Any) -> None:
     if isinstance(condition, Symbol):  # A constant has passed the check already.
@@ -138,6 +140,8 @@ def _one_hot(labels: Array, classes: int) -> Array:
 
 
 def _argmax(x: Array, dim: int | None, keepdim: bool) -> Array:
+    if (x.size if dim is None else x.shape[dim]) > _LONGEST_ARGMAX:
+        raise Unsupported
     if dim is None:
         return _argmax(x.ravel(), 0, False).reshape((1,) * x.ndim * keepdim)
     wins = (x == x.max(dim, keepdims=True)) | (x != x)  # NaN wins, and equals nothing.

@@ -82,6 +82,20 @@ def needed_for(roots: Iterable[Value]) -> list[Value]:
     return sorted(seen, key=lambda value: value.time)
 
 
+def redefine(value: Value, new: Value) -> None:
+    """Have a value be computed as `new` is, from values that were made only just now."""
+    parts, stack, earliest = set(), new.operands, value.time - 0.5
+    while stack:
+        if (part := stack.pop()).time < value.time:
+            earliest = max(earliest, part.time)
+        elif part not in parts:
+            parts.add(part)
+            stack += part.operands
+    for i, part in enumerate(sorted(parts, key=lambda x: x.time), 1):  # They go just before it.
+        part.time = earliest + (value.time - earliest) * i / (len(parts) + 1)
+    value.kind, value.args = new.kind, new.args
+
+
 class Program:
     """What a back end turns into a function. That takes the inputs' arrays and returns nothing."""
 

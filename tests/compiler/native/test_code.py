@@ -98,3 +98,9 @@ def test_common_layers_need_no_numpy(layer, shape):
     code = [line for line in compiled.source.splitlines()[1:] if not line.strip().startswith("#")]
     assert len(code) == 1
     assert "run_kernels" in code[0]
+
+
+@pytest.mark.parametrize("depth", [16_384, 16_001])
+def test_a_long_product_goes_by_blocks(depth):
+    compiled = traced(lambda a, b: a.T @ b / depth, T.randn(depth, 20), T.randn(depth, 17))
+    assert f"dot over {depth // 512} x" in compiled.source

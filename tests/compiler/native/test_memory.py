@@ -1,6 +1,7 @@
 """Generated code stays inside its arrays. A step outside one here ends the whole test run."""
 
 import ctypes
+import itertools
 import mmap
 import sys
 import threading
@@ -152,3 +153,21 @@ def test_threads_each_run_their_own_step_and_runs_repeat_exactly():
     train(2, 300)
     for trainer in trainers[:2]:
         assert_alike(trainer.state(), trainers[2].state(), 0)
+
+
+@given(st.lists(st.tuples(st.integers(0, 500), st.integers(0, 9), st.integers(0, 9)), max_size=30))
+def test_buffers_that_are_alive_together_do_not_overlap(wanted):
+    lives = {memory.Buffer(size): range(min(ends), max(ends) + 1) for size, *ends in wanted}
+    arena = memory.make_arena([[x for x in lives if at in lives[x]] for at in range(10)])
+    for at in range(10):
+        used = np.zeros(len(arena), int)
+        for buffer in [x for x in lives if at in lives[x]]:
+            used[buffer.start : buffer.start + buffer.nbytes] += 1
+        assert used.max(initial=0) <= 1
+        assert used.sum() == sum(x.nbytes for x in lives if at in lives[x])
+
+
+def test_a_growing_result_reuses_its_memory():
+    buffers = [memory.Buffer(6400 * n) for n in range(1, 200)]
+    arena = memory.make_arena(list(itertools.pairwise(buffers)))
+    assert len(arena) < 4 * buffers[-1].nbytes

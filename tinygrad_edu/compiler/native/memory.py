@@ -1,5 +1,6 @@
 """Where values live: buffers, strided views of them, and one arena for all the temporaries."""
 
+import bisect
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ import numpy as np
 from ..program import Shape, Value
 
 ALIGNMENT = 64  # Bytes: a cache line, and the widest vector.
+_GAPS_TRIED = 64
 
 
 @dataclass(eq=False)
@@ -105,24 +107,51 @@ def make_arena(uses: Sequence[Sequence[Buffer]]) -> Any:
     """Place the buffers that each step uses. Those that are never alive together share memory."""
     last = {buffer: at for at, step in enumerate(uses) for buffer in step if not buffer.outside}
     constants = [buffer for buffer in last if buffer.contents is not None]
-    free: dict[int, list[int]] = {}  # By size. The one freed last is likeliest to be in the cache.
-    end, placed = 0, set()
+    space, placed = _Space(), set()
     for at, step in enumerate([constants, *uses], start=-1):
         here = [x for x in dict.fromkeys(step) if x in last]
         for buffer in here:
             if buffer not in placed:
                 placed.add(buffer)
-                if spare := free.get(size := _rounded(buffer.nbytes)):
-                    buffer.start = spare.pop()
-                else:
-                    buffer.start, end = end, end + size
+                buffer.start = space.take(_rounded(buffer.nbytes))
         for buffer in here:
             if last[buffer] == at and buffer.contents is None:
-                free.setdefault(_rounded(buffer.nbytes), []).append(buffer.start)
-    arena = allocate(end)
+                space.give_back(buffer.start, _rounded(buffer.nbytes))
+    arena = allocate(space.size)
     for buffer in constants:
         arena[buffer.start : buffer.start + buffer.nbytes] = buffer.contents.ravel().view(np.uint8)
     return arena
+
+
+class _Space:
+    """Hands out the first gap that is large enough."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._gaps: list[tuple[int, int]] = []  # (start, end), in order.
+
+    def take(self, size: int) -> int:
+        # Looking through every gap would take quadratic time on a long trace.
+        for i, (start, end) in enumerate(self._gaps[:_GAPS_TRIED]):
+            if end - start >= size:
+                self._gaps[i : i + 1] = [(start + size, end)] * (start + size < end)
+                return start
+        ends_in_a_gap = self._gaps and self._gaps[-1][1] == self.size
+        start = self._gaps.pop()[0] if ends_in_a_gap else self.size
+        self._gaps += [(start + size, self.size)] * (start + size < self.size)
+        self.size = max(self.size, start + size)
+        return start
+
+    def give_back(self, start: int, size: int) -> None:
+        first = last = bisect.bisect(self._gaps, (start, start))
+        end = start + size
+        if first and self._gaps[first - 1][1] == start:
+            first -= 1
+            start = self._gaps[first][0]
+        if last < len(self._gaps) and self._gaps[last][0] == end:
+            end = self._gaps[last][1]
+            last += 1
+        self._gaps[first:last] = [(start, end)] * (start < end)
 
 
 def allocate(nbytes: int) -> Any:

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..program import REDUCTIONS, VIEWS, Program, Shape, Value
+from .blocking import split_if_long
 from .drafting import Axes, Call, Draft, copy
 from .fusing import fuse, is_native, left_to_numpy
 from .kernel import Lookup
 from .machine import Target
-from .memory import Buffer, View, temporary, whole_key
+from .memory import Buffer, View, packed_strides, temporary, whole_key
 
 
 class NumpyStep(NamedTuple):
@@ -25,6 +26,9 @@ class Plan:
         self.target, self.steps = target, list[Call | NumpyStep]()
         self.places: dict[Value, View] = {x: _input_view(x) for x in program.inputs}
         left = left_to_numpy(program, target)
+        for value in program.steps:
+            if value.kind == "matmul" and value not in left:
+                split_if_long(value)
         self.uses_blas = any(x.kind == "matmul" for x in left)
         self._roots, self._stores = fuse(program, left), dict(program.stores)
         work = [x for x in program.steps if x.kind not in VIEWS]
@@ -85,6 +89,11 @@ class Plan:
             return None
         return self.places[input].reshaped(value.shape)
 
+    def _separate_final_place(self, value: Value) -> View | None:
+        """The same, for work that could not go on in the memory of one of its own operands."""
+        input = self._bound_for.get(value)
+        return None if any(x.base is input for x in value.operands) else self._final_place(value)
+
     def _settle(self, value: Value, view: View) -> None:
         self.places[value] = view
         if view.buffer.outside is not None and view.buffer.outside is self._bound_for.get(value):
@@ -141,7 +150,7 @@ class Plan:
         elif value is not root and value not in self._roots:
             term = draft.load(self.place(value), axes)
         elif value.kind == "take":
-            view = self.place(value.args[0])
+            view = self._fit_for_lookups(value)
             term = draft.load(view, *self._looked_up(draft, view, value.args[1:], axes))
         elif value.kind == "matmul":
             (a, b), (*batch, i, j) = value.args, axes
@@ -164,6 +173,15 @@ class Plan:
             term = draft.term(value.kind, value.dtype, [operand(x, axes) for x in value.args])
         made[key] = term
         return term
+
+    def _fit_for_lookups(self, taken: Value) -> View:
+        """What is indexed, with a whole dim innermost, so that each lookup gives a vector."""
+        source, *key = taken.args
+        view, parts = self.place(source), whole_key(key, source.ndim)
+        kept = [d for d, k in enumerate(parts) if type(k) is not Value and source.shape[d] >= 8]
+        if not kept or any(view.strides[d] == 1 for d in kept) or 2 * taken.size < source.size:
+            return view
+        return copy(self.steps, view, _with_innermost(source, kept[-1]), self.target)
 
     def _looked_up(
         self, draft: Draft, view: View, key: tuple[Any, ...], axes: Axes
@@ -201,10 +219,9 @@ class Plan:
         self._settle(value, out)
 
     def _copy_of(self, target: Value, value: Value) -> View:
-        draft, out = Draft(target.shape, self.target), self._final_place(value)
+        draft = Draft(target.shape, self.target)
         self._term(draft, target, range(target.ndim), {}, value)
-        if out is None or any(x.base is out.buffer.outside for x in value.operands):
-            out = self._ordinary_place(value)
+        out = self._separate_final_place(value) or self._ordinary_place(value)
         return draft.finish(self.steps, out or self._like_written(value))
 
     def _like_written(self, value: Value) -> View | None:
@@ -221,26 +238,24 @@ class Plan:
         if model is None or model.base.kind == "constant":
             return temporary(value.shape, value.dtype)
         view = self.place(model)
-        order = sorted(range(value.ndim), key=lambda d: view.strides[d] == 1 and view.shape[d] > 1)
-        result = temporary(tuple(value.shape[d] for d in order), value.dtype)
-        return result.transposed(tuple(np.argsort(order).tolist()))
+        adjacent = [d for d in range(value.ndim) if view.strides[d] == 1 and view.shape[d] > 1]
+        return _with_innermost(value, adjacent[-1] if adjacent else value.ndim - 1)
 
     def _concatenate(self, value: Value) -> None:
         (dim, *parts), start = value.args, 0
-        out = self._ordinary_place(value) or self._in_order_of(parts[0], value)
+        out = self._separate_final_place(value) or self._ordinary_place(value)
+        out = out or self._in_order_of(parts[0], value)
         for part in parts:
             key = *[slice(None)] * dim, slice(start, start := start + part.shape[dim])
             copy(self.steps, self.place(part), out.sliced(key), self.target)
-        self.places[value] = out
+        self._settle(value, out)
 
     # NumPy
 
     def _leave_to_numpy(self, value: Value) -> None:
         out = None
         if value.kind == "matmul":
-            out = self._final_place(value)
-            if out is None or any(x.base is out.buffer.outside for x in value.operands):
-                out = temporary(value.shape, value.dtype)
+            out = self._separate_final_place(value) or temporary(value.shape, value.dtype)
         elif value.kind in ("put", "add_at"):
             out = self._writable(value, value.operands[1:]) or temporary(value.shape, value.dtype)
         if out is not None:
@@ -258,6 +273,12 @@ class Plan:
 def _input_view(value: Value) -> View:
     strides = tuple(stride // value.dtype.itemsize for stride in value.strides)
     return View(Buffer(0, value), 0, value.shape, strides, value.dtype)
+
+
+def _with_innermost(value: Value, dim: int) -> View:
+    """New memory for a value, in which the elements along `dim` are adjacent."""
+    order = sorted(range(value.ndim), key=lambda d: d == dim)
+    return temporary(value.shape, value.dtype)._replace(strides=packed_strides(value.shape, order))
 
 
 def _is_whole(input: Value) -> bool:

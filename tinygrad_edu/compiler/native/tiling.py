@@ -122,6 +122,10 @@ class _Costs:
         loads, extra, copied = [0, 0], 0.0, list[int]()
         for access, axes, inside in self.loads:
             loads[inside] += count(axes)
+            strides = kernel.accesses[access].strides
+            if inside and lane in axes:  # Rows that are whole pages apart compete for the cache.
+                rows = math.prod(steps[x] for x in axes if x != lane and not strides[x] % 1024)
+                extra += repeats[1] * (0.1 * count(axes) + rows - 1)
             elements = repeats[inside] * math.prod(steps[axis] for axis in axes)
             extra += self._stride_cost(access, lane, axes, elements, copied)
         elements = math.prod(kernel.sizes[: kernel.outer])

@@ -64,7 +64,6 @@ class NativeProgram(Writer):
         self.source.reserve()
         self.names |= {x: self.source.fresh(x.name) for x in program.inputs}
         header = f"def step({', '.join(self.names[x] for x in program.inputs)}):\n"
-        self._last_use = {buffer: at for at, buffers in enumerate(uses) for buffer in buffers}
         self._emit(plan.steps, uses)
         self.code = header + indented(self.source.lines)
         self.run: Callable[..., None] = self.source.define("step", self.code)
@@ -86,18 +85,21 @@ class NativeProgram(Writer):
         return "\n".join([*parts, machine.RUN])
 
     def _emit(self, steps: list[Any], uses: list[list[Buffer]]) -> None:
-        for native, run in itertools.groupby(enumerate(steps), lambda x: isinstance(x[1], Call)):
-            for stretch in [list(run)] if native else [[x] for x in run]:
-                self._segment([call for _, call in stretch]) if native else self._numpy(
-                    stretch[0][1]
-                )
-                ended = {
-                    x.outside for at, _ in stretch for x in uses[at] if self._last_use[x] == at
-                }
-                names = [
-                    self.names[x] for x in ended if x and x.kind != "input" and x in self.names
-                ]
-                self.source.lines += [f"del {', '.join(sorted(names))}"] * bool(names)
+        last_use = {buffer: at for at, buffers in enumerate(uses) for buffer in buffers}
+        # Each of NumPy's steps is a stretch of its own, and so is each run of kernels.
+        by_stretch = itertools.groupby(range(len(steps)), lambda i: type(steps[i]) is Call or -i)
+        for stretch in [list(group) for _, group in by_stretch]:
+            if isinstance(steps[stretch[0]], Call):
+                self._segment([steps[i] for i in stretch])
+            else:
+                self._numpy(steps[stretch[0]])
+            self._free({x for i in stretch for x in uses[i] if last_use[x] == i})
+
+    def _free(self, buffers: set[Buffer]) -> None:
+        results = [x.outside for x in buffers if x.outside and x.outside.kind != "input"]
+        names = [self.names[x] for x in results if x in self.names]
+        names += [name for x in results for name in self.reshaped.get(x, ())]
+        self.source.lines += [f"del {', '.join(sorted(names))}"] * bool(names)
 
     def _segment(self, calls: list[Call]) -> None:
         arrays: dict[str, int] = {}

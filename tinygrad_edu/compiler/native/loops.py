@@ -4,15 +4,16 @@ import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..program import Shape
 from .kernel import REDUCTIONS, Access, Kernel, Tile
+from .nest import Nest
 from .sharing import axis_to_share
-from .vectors import BOOL, FUNCTIONS, Function, Vector, constant, joined, scalar_type
+from .vectors import BOOL, FUNCTIONS, Vector, constant, joined, scalar_type
 
 _FITS_IN_CACHE = 1 << 17  # Elements.
 _LONGEST_RUN = 2048  # More float32 additions than this, one after another, are done in float64.
@@ -28,24 +29,17 @@ def written(kernel: Kernel, tile: Tile, may_share: bool) -> "Loops":
     return Loops(kernel, tile, may_share)
 
 
-class Loops:
+class Loops(Nest):
     def __init__(self, kernel: Kernel, tile: Tile, may_share: bool) -> None:
-        self.kernel, self.lane, self.steps = kernel, tile.lane, tile.steps
-        self.function, self.block = Function(), "start"
-        self.do, self.width = self.function.do, tile.steps[tile.lane]
-        self.axes = kernel.axes_of_terms()
+        super().__init__(kernel.sizes, tile, axis_to_share(kernel, tile) if may_share else None)
+        self.kernel, self.axes = kernel, kernel.axes_of_terms()
         self.accesses = [*kernel.accesses, *[kernel.output] * (kernel.action != "check")]
-        self.index: dict[int, str] = {}  # Where the tile starts, along each open loop's axis.
-        self.overlap = "0"  # How many of the lanes the turn before has covered.
-        self.known: dict[Any, Any] = {}  # What has been computed in the loops that are open.
-        self.function.lines.append("start:")
         self.pointers = [
             self.do(f"load ptr, ptr {self._word(i)}") for i in range(len(self.accesses))
         ]
         for i, axes in enumerate(self.axes):
             if not axes and kernel.terms[i].kind not in REDUCTIONS:
                 self.term(i, ())
-        self.shared_axis = axis_to_share(kernel, tile) if may_share else None
         self._output_loops(self._loop_order())
         rest = self._word(len(self.accesses))
         self.function.lines += [f"  ret ptr {rest}", "failed:", "  ret ptr null"]
@@ -65,53 +59,6 @@ class Loops:
     def _span(self, axes: frozenset[int]) -> int:
         return math.prod(self.kernel.sizes[axis] for axis in axes)
 
-    # Loops
-
-    def _label(self, label: str) -> None:
-        self.function.lines.append(f"{label}:")
-        self.block = label
-
-    @contextlib.contextmanager
-    def _loop(self, axis: int, carried: list[Vector]) -> Iterator[None]:
-        """A loop, in whose body `carried` holds the last turn's values and gets this turn's."""
-        size, step, function = self.kernel.sizes[axis], self.steps[axis], self.function
-        if size == step:
-            yield
-            return
-        known, before, label, count = (
-            dict(self.known),
-            self.block,
-            function.name("loop"),
-            function.name(),
-        )
-        function.lines.append(f"  br label %{label}")
-        self._label(label)
-        top, first = len(function.lines), list(carried)
-        carried[:] = inside = [Vector(function, function.name(), x.dtype, x.width) for x in first]
-        self.index[axis] = count
-        begin, end = ("%begin", "%end") if axis == self.shared_axis else (0, size)
-        if size % step:
-            early = self.do(f"icmp ult i64 {count}, {size - step}")
-            self.index[axis] = self.do(f"select i1 {early}, i64 {count}, i64 {size - step}")
-            if axis == self.lane:
-                self.overlap = self.do(f"sub i64 {count}, {self.index[axis]}")
-        yield
-        following = self.do(f"add nuw nsw i64 {count}, {step}")
-        more, after = self.do(f"icmp ult i64 {following}, {end}"), function.name("done")
-        function.lines.append(f"  br i1 {more}, label %{label}, label %{after}")
-        function.lines[top:top] = [
-            f"  {count} = phi i64 [{begin}, %{before}], [{following}, %{self.block}]",
-            *[
-                f"  {x.name} = phi {x.type} [{old.name}, %{before}], [{new.name}, %{self.block}]"
-                for x, old, new in zip(inside, first, carried, strict=True)
-            ],
-        ]
-        self._label(after)
-        self.known = known
-        del self.index[axis]
-        if axis == self.lane:
-            self.overlap = "0"
-
     def _places(self) -> list[Shape]:
         """Where each of the tile's vectors is in it."""
         counts = [1 if axis == self.lane else step for axis, step in enumerate(self.steps)]
@@ -120,7 +67,7 @@ class Loops:
     def _output_loops(self, axes: list[int]) -> None:
         with contextlib.ExitStack() as loops:
             for axis in axes:
-                loops.enter_context(self._loop(axis, []))
+                loops.enter_context(self.loop(axis, []))
             if (at := self.kernel.reduction) is not None:
                 self._reduce(at)
             width = self.width if self.lane < self.kernel.outer else 1
@@ -139,35 +86,16 @@ class Loops:
         totals = [start] * len(places)
         with contextlib.ExitStack() as loops:
             for axis in axes:
-                loops.enter_context(self._loop(axis, totals))
+                loops.enter_context(self.loop(axis, totals))
             for i, place in enumerate(places):
                 args = [self._spread(x, place, self.width).cast(dtype) for x in term.args]
                 total = _COMBINED[term.kind](totals[i], *args)
-                totals[i] = self._only_new(total, lambda: totals[i]) if self.lane in axes else total  # noqa: B023
+                totals[i] = self.only_new(total, lambda: totals[i]) if self.lane in axes else total  # noqa: B023
         for place, total in zip(places, totals, strict=True):
             if self.lane in axes:
                 adds = term.kind in ("sum", "dot")
                 total = total.total() if adds else total.folded(_COMBINED[term.kind])
             self.known[self._key(at, place)] = total.cast(term.dtype)
-
-    def _only_new(self, new: Vector, old: Callable[[], Vector]) -> Vector:
-        """`new`, except in the lanes that the last turn has dealt with."""
-        if self.overlap == "0":
-            return new
-        if "new lanes" not in self.known:
-            short = self.do(f"trunc i64 {self.overlap} to i32")
-            covered = new.made(f"bitcast i32 {short} to <1 x i32>", np.int32, 1).widened(self.width)
-            lanes = ", ".join(f"i32 {i}" for i in range(self.width))
-            self.known["new lanes"] = covered <= Vector(
-                self.function, f"<{lanes}>", np.int32, self.width
-            )
-        mask: Vector = self.known["new lanes"]
-        return mask.choose(new, old())
-
-    def _require(self, holds: Vector) -> None:
-        passed, label = holds.folded(Vector.__and__).lane(0), self.function.name("passed")
-        self.function.lines.append(f"  br i1 {passed}, label %{label}, label %failed")
-        self._label(label)
 
     # Terms
 
@@ -201,13 +129,13 @@ class Loops:
 
     def _act(self, result: Vector, place: Shape) -> None:
         if self.kernel.action == "check":
-            return self._require(result.cast(BOOL))
+            return self.require(result.cast(BOOL))
         out, dtype = len(self.accesses) - 1, result.dtype
         old = functools.cache(lambda: self._load(out, place, dtype, result.width))
         if self.kernel.action == "add":
             result = (result | old()) if dtype == BOOL else old() + result
         if self.kernel.in_place and result.width > 1:
-            result = self._only_new(result, old)
+            result = self.only_new(result, old)
         result = result.cast(_in_memory(dtype))
         addresses = self._addresses(out, place, dtype, result.width)
         parts = (
@@ -286,7 +214,7 @@ class Loops:
             index = self._spread(term, place, width).cast(np.int64)
             if checked:
                 index = (index < 0).choose(index + size, index)
-                self._require(index.cast(np.uint64) < size)
+                self.require(index.cast(np.uint64) < size)
             total = total + index * stride
         return total
 

@@ -97,10 +97,13 @@ def packed_strides(shape: Sequence[int], order: Sequence[int]) -> Shape:
     return tuple(strides)
 
 
-def temporary(shape: Shape, dtype: Any, outside: Value | None = None) -> View:
-    """New memory, with the last dim innermost."""
+def temporary(
+    shape: Shape, dtype: Any, innermost: int | None = None, outside: Value | None = None
+) -> View:
+    """New memory, in which the elements along one dim are adjacent: by default the last."""
     buffer = Buffer(math.prod(shape) * dtype.itemsize, outside)
-    return View(buffer, 0, shape, packed_strides(shape, range(len(shape))), dtype)
+    order = sorted(range(len(shape)), key=lambda d: d == innermost)
+    return View(buffer, 0, shape, packed_strides(shape, order), dtype)
 
 
 def make_arena(uses: Sequence[Sequence[Buffer]]) -> Any:

@@ -101,7 +101,11 @@ class MachineCode:
     def _parsed(self) -> Any:
         module = llvm.parse_assembly(self.ir, self._context)
         module.triple = llvm.get_process_triple()
-        module.verify()
+        try:
+            module.verify()
+        except RuntimeError:
+            module.close()  # The traceback would keep it until after its context had gone.
+            raise
         return module
 
     def _machine(self) -> Any:

@@ -1,5 +1,6 @@
 """A step is never stale, wherever a value lives, and is not traced again without need."""
 
+import builtins
 import os
 
 import pytest
@@ -9,8 +10,9 @@ import tinygrad_edu as T
 from tinygrad_edu.nn import functional as F
 
 PRELUDE = """
-import argparse, collections, contextlib, dataclasses, enum, functools, math, operator, os
+import argparse, builtins, collections, contextlib, dataclasses, enum, functools, math, operator, os
 import sys, threading, types, typing, weakref
+from types import SimpleNamespace as Space
 from tinygrad_edu.autograd import Function
 from tinygrad_edu.core.op import Array, op
 
@@ -37,6 +39,32 @@ PLACES = {
     "global": ("k = 2.0", "x * k", "k = 3.0"),
     "int to float": ("k = 2", "x.long() * k", "k = 2.0"),
     "signed zero": ("k = 0.0", "1 / (x * k)", "k = -0.0"),
+    "replaced builtin": ("", "x * round(2.5)", "builtins.round = math.ceil"),
+    "operator": ("", "x - 3", "T.Tensor.__sub__ = T.add"),
+    "reflected operator": ("", "3 * x", "T.Tensor.__rmul__ = T.add"),
+    "subclass's operator": ("p = nn.Parameter(T.ones(3))", "p - x", "nn.Parameter.__sub__ = T.add"),
+    "operator in a layer": (
+        "d = T.distributions.Normal(1.0, 2.0)",
+        "d.log_prob(x)",
+        "T.Tensor.__sub__ = T.add",
+    ),
+    "format": ("b = Box(k=2)", "x * int('{0.k}'.format(b))", "b.k = 3"),
+    "format, nested": ("b = Box(c=Box(k=2)); t = '{b.c.k}'", "x * int(t.format(b=b))", "b.c.k = 3"),
+    "format_map": ("d = {'b': Box(k=2)}", "x * int('{b.k}'.format_map(d))", "d['b'].k = 3"),
+    "bound format": ("b = Box(k=2); f = '{0.k}'.format", "x * int(f(b))", "b.k = 3"),
+    "unbound format": ("b = Box(k=2)", "x * int(str.format('{0.k}', b))", "b.k = 3"),
+    "format of a tensor": ("w = T.ones(1); w.k = 2", "x * int('{0.k}'.format(w))", "w.k = 3"),
+    "equal namespaces": ("a, b = Space(k=2), Space(k=2)", "x * (a == b)", "b.k = 3"),
+    "namespace in a list": ("a, b = Space(k=2), [Space(k=2)]", "x * (a in b)", "b[0].j = 3"),
+    "namespace's repr": ("a = Space(b=Space(k=2))", "x * len(f'{a}')", "a.b.k = 30"),
+    "kept attrgetter": ("b = Box(k=2); f = operator.attrgetter('k')", "x * f(b)", "b.k = 3"),
+    "attrgetter of a module": (
+        "m = types.ModuleType('m'); m.__file__ = 'm.py'; m.k = 2",
+        "x * operator.attrgetter('k')(m)",
+        "m.k = 3",
+    ),
+    "object's getattribute": ("b = Box(k=2)", "x * object.__getattribute__(b, 'k')", "b.k = 3"),
+    "read by NumPy": ("b = Box(ndim=2)", "x * np.ndim(b)", "b.ndim = 3"),
     "shadowed builtin": ("", "x * abs(2)", "abs = lambda n: 5"),
     "closure": ("get, put = closure(2)", "x * get()", "put(3)"),
     "default": ("def f(x, k=2): return x * k", "f(x)", "f.__defaults__ = (3,)"),
@@ -250,6 +278,12 @@ BYSTANDERS = {
         "sum(p.sum() for p in m.parameters())",
         "m.seen.append(1)",
     ),
+    "plain format": (
+        "b = Box(k=2, j=1)",
+        "x * b.k * len('{:.2f}{}'.format(1, b is b))",
+        "b.j += 1",
+    ),
+    "namespace passed on": ("b = Space(k=2, j=1); f = lambda b: b.k", "x * f(b)", "b.j += 1"),
     "equal value": ("k = 2.5", "x * k", "k = float('2.5')"),
     "equal object": ("b = Box(k=[2])", "x * b.k[0]", "b = Box(k=[2])"),
     "new tensor": ("w = T.ones(3)", "x * w", "w = T.rand(3)"),
@@ -262,17 +296,23 @@ BYSTANDERS = {
 }
 
 
+PATCHED = [(F, "relu"), (F, "l1_loss"), (builtins, "round"), (T.nn.Parameter, "__sub__")]
+PATCHED += [(T.Tensor, name) for name in ("relu", "__sub__", "__rmul__")]
+
+
 def changing(setup, expression, change, times):
     def scenario(compile):
         names = script(f"{PRELUDE}\n{setup}\ndef step(x): return {expression}")
-        step, patched = compile(names["step"]), (F.relu, F.l1_loss, T.Tensor.relu)
+        step, patches = compile(names["step"]), pytest.MonkeyPatch()
+        for owner, name in PATCHED:
+            patches.setattr(owner, name, getattr(owner, name))
         try:
             for call in range(3 + 3 * times):
                 if call and call % 3 == 0:
                     exec(change, names)
                 yield step(T.tensor([1.0, 2.0, 3.0]))
         finally:
-            F.relu, F.l1_loss, T.Tensor.relu = patched
+            patches.undo()
             T.set_default_dtype(T.float32), T.set_grad_enabled(True), os.environ.pop("KNOB", None)
 
     return scenario

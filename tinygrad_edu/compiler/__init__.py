@@ -6,6 +6,7 @@ A trace is a program, the facts that it assumes, and the code that hands over it
     tracing                 runs the step once, and is told of everything below
 
     recording               notes the ops
+    rules                   keeps a user's derivative rules on arrays meanwhile
     updates, numbers        add an optimizer's, and `schedules` a scheduler's calls
     lowering, symbols, building, program        turn those into a simplified program
     numpy_backend, native   turn a program into a function

@@ -8,6 +8,7 @@ change to any other entry cost a new trace.
 
 import functools
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from types import CodeType
@@ -88,7 +89,7 @@ def _starting_at(steps: list[Instruction], at: int, callees: dict[int, Chain]) -
     elif step.name in _CHANGES:
         use: Use = "replaced" if step.name.startswith("STORE") else "held"
         yield Chain(_CHANGES[step.name], step.argument, use=use)
-    elif step.name in _ATTRIBUTES:
+    elif step.name in _ATTRIBUTES and not _is_of_plain_text(before, step):
         yield Chain("computed", links=(_attribute(step),))
     elif step.name == "MATCH_CLASS":
         yield Chain("computed", links=(Link("attribute", MISSING, step.offsets[0]),))
@@ -96,6 +97,12 @@ def _starting_at(steps: list[Instruction], at: int, callees: dict[int, Chain]) -
         yield Chain("import", "." * steps[at - 2].argument + step.argument)
     elif step.name in ("IS_OP", "CONTAINS_OP") and before.name != "LOAD_CONST":
         yield Chain("identity")
+
+
+def _is_of_plain_text(before: Instruction, step: Instruction) -> bool:
+    """Whether it is a method of a string like `"layer{}"`, which asks for no attribute."""
+    is_text = before.name == "LOAD_CONST" and type(before.argument) is str and not step.is_target
+    return is_text and not re.search(r"\.[^\W\d]", before.argument)
 
 
 def _from_variable(steps: list[Instruction], at: int, callees: dict[int, Chain]) -> Chain:

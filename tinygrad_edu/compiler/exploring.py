@@ -9,7 +9,6 @@ can cost a trace but never gives a stale result:
 
 import functools
 import keyword
-import operator
 import types
 from collections import defaultdict
 from collections.abc import Callable
@@ -23,10 +22,8 @@ from . import kinds, peeking
 from .contents import item_label, require_contents, require_numbers
 from .facts import Facts, Known
 from .kinds import MISSING, is_plain
+from .territory import whose
 
-# These reach attributes by names that the bytecode does not show.
-_ANY_NAME: list[Any] = [getattr, hasattr, setattr, delattr, vars, dir]
-_ANY_NAME += [operator.attrgetter, operator.methodcaller]
 _WHOLE_OBJECT = (MISSING, "__dict__", "__getattribute__", "__getstate__", "__reduce_ex__")
 
 
@@ -76,6 +73,8 @@ class Explorer(Facts):
         thing, label = owner.value, label or f"{owner.label}.{name}"
         if name in _WHOLE_OBJECT:
             self._all_attributes(owner)
+            if name in kinds.READERS and isinstance(thing, type):  # Its argument is what is read.
+                self.allow_any_name()
             return None
         if isinstance(thing, Tensor) and name not in vars(thing) and hasattr(type(thing), name):
             self.method_of(type(thing), name)
@@ -126,6 +125,10 @@ class Explorer(Facts):
         private = issubclass(cls, Tensor) and name.startswith("_") and hasattr(Tensor, name)
         if not private and (self.by_user or (kinds.is_followed(cls) and hasattr(cls, name))):
             self.open(self.attribute(self.pinned(cls, cls.__name__), name))
+
+    def tensor_method(self, cls: type, name: str) -> None:
+        """One of the library's own, which need not be looked into."""
+        self.attribute(self.pinned(cls, cls.__name__), name)
 
     def _all_attributes(self, known: Known) -> None:
         thing = known.value
@@ -242,9 +245,22 @@ class Explorer(Facts):
             self.open(part)
         if isinstance(thing, np.ndarray):
             require_numbers(self, known)
-        self._any_name |= any(thing is x for x in _ANY_NAME)
-        if self._any_name and self.by_user:
+        if isinstance(thing, types.SimpleNamespace):
+            self._all_attributes(known)
+        if kinds.reads_any_name(thing) or self._any_name:
+            self.allow_any_name()
+
+    def allow_any_name(self) -> None:
+        """From now on, to have an object in hand is to read all its attributes."""
+        self._any_name = True
+        if self.by_user:
             self.attribute_of_any(MISSING)
+
+    def hand_to_numpy(self, known: Known) -> None:
+        """NumPy's code is not followed, and asks what it is given for `shape`, `dtype` and more."""
+        self.open(known)
+        if _takes_attributes(known.value) and not isinstance(known.value, (Tensor, type)):
+            self._all_attributes(known)
 
 
 def _class_of(thing: Any) -> type:
@@ -253,6 +269,10 @@ def _class_of(thing: Any) -> type:
 
 def _takes_attributes(thing: Any) -> bool:
     """Whether it is the kind of object on which a user keeps settings."""
+    if isinstance(thing, types.ModuleType):
+        return whose(vars(thing).get("__file__") or "<frozen>") == "user"
+    if isinstance(thing, (Tensor, types.FunctionType)) and vars(thing).keys() - {"_leaf"}:
+        return True
     cls = _class_of(thing)
     in_python = kinds.is_written_in_python(cls) and kinds.is_followed(cls)
     return in_python or isinstance(thing, types.SimpleNamespace)

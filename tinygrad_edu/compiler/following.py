@@ -62,6 +62,8 @@ class Follower:
     def _computed(self, frame: FrameType, link: Link, may_lack: bool) -> None:
         name = self._key(frame, link)
         self._note_write(link.writes, name)
+        if self.by_user and name in kinds.READERS:
+            self.facts.allow_any_name()
         if name == "__setattr__" and frame.f_code.co_argcount:  # After `super()`, with any name.
             if known := self.facts.known.get(id(frame.f_locals.get(frame.f_code.co_varnames[0]))):
                 self.facts.attribute(known, MISSING)
@@ -116,9 +118,9 @@ class Follower:
             facts.replace(names, "item", name, name)
             return None
         found = facts.item(names, name, name) or facts.known.get(id(frame.f_globals.get(name)))
-        if name in frame.f_globals or is_plain(frame.f_builtins.get(name)):
+        if name in frame.f_globals:
             return found
-        return facts.pinned(frame.f_builtins[name], name)
+        return facts.item(facts.pinned(frame.f_builtins, "builtins"), name, name)
 
     def _new_object(self, cls: type, link: Link) -> None:
         """The step made this object, or it is a plain value. Only its class was there before."""
@@ -138,14 +140,16 @@ class Follower:
             known = self._link(known, link, self._key(frame, link), chain.use == "replaced")
         if known is None or (chain.callee and self._will_be_followed(frame, known, chain.callee)):
             return
-        if chain.use == "loop" and type(known.value) in (list, tuple):
+        if self.by_user and chain.callee and _is_numpys(frame, chain.callee):
+            self.facts.hand_to_numpy(known)
+        elif chain.use == "loop" and type(known.value) in (list, tuple):
             require_contents(self.facts, known)
         elif chain.use in ("any", "loop"):
             self.facts.open(known)
 
     def _will_be_followed(self, frame: FrameType, argument: Known, callee: Chain) -> bool:
         """Whether a container is about to become a variable of one of the user's functions."""
-        if not (self.by_user and isinstance(argument.value, kinds.CONTAINERS)):
+        if not (self.by_user and isinstance(argument.value, kinds.READ_IN_FULL)):
             return False
         function = _peek(frame, callee, peeking.function_or_attribute_of)
         if isinstance(function, Module) and vars(function).get("_plain_call"):
@@ -197,6 +201,11 @@ class Follower:
     def _note_write(self, writes: bool, key: Any) -> None:
         if writes and self.by_user:
             self.tracer.writes[key] = self.facts.origin
+
+
+def _is_numpys(frame: FrameType, callee: Chain) -> bool:
+    function = _peek(frame, callee, peeking.plain_attribute_of)
+    return isinstance(function, kinds.CODE) and str(getattr(function, "__module__", "")) == "numpy"
 
 
 def _peek(frame: FrameType, chain: Chain, attribute_of: Callable[[Any, str], Any]) -> Any:

@@ -19,6 +19,10 @@ from ..nn.module import Module
 from ..watching import is_ours
 
 CONTAINERS = (list, tuple, dict, collections.deque, set, frozenset)
+# Comparing or printing one of these reads all that is in it, without running any Python.
+READ_IN_FULL = (*CONTAINERS, types.SimpleNamespace)
+# These methods read attributes by names that the bytecode does not show: `"{0.rate}".format(x)`.
+READERS = ("format", "format_map", "__getattribute__", "__getstate__", "__reduce_ex__")
 CODE = (types.ModuleType, type, types.FunctionType, types.BuiltinMethodType, type(np.sum))
 
 _PACKAGE_NAME = __name__.partition(".")[0]
@@ -33,7 +37,19 @@ _OPEN_BOOKS |= {collections.OrderedDict, collections.defaultdict}
 _INERT: tuple[type, ...] = (np.ufunc, np.dtype, np.finfo, np.iinfo, re.Pattern, operator.itemgetter)
 _INERT += (property, staticmethod, classmethod, types.CodeType, types.GenericAlias, types.UnionType)
 _INERT += (types.MethodDescriptorType, types.WrapperDescriptorType, types.GetSetDescriptorType)
-_INERT += (types.MemberDescriptorType, types.MethodWrapperType)
+_INERT += (types.MemberDescriptorType, types.MethodWrapperType, operator.attrgetter)
+
+_BY_NAME = (
+    getattr,
+    hasattr,
+    setattr,
+    delattr,
+    vars,
+    dir,
+    operator.attrgetter,
+    operator.methodcaller,
+)
+_C_METHODS = (types.BuiltinMethodType, types.MethodDescriptorType, types.WrapperDescriptorType)
 
 _PURE_MODULES = {"abc", "bisect", "builtins", "cmath", "collections", "functools"}
 _PURE_MODULES |= {"heapq", "itertools", "math", "numpy", "operator", "sre", "struct", "types"}
@@ -125,7 +141,7 @@ def is_followed(cls: type) -> bool:
 def goes_by_contents(value: Any) -> bool:
     """Whether another object with the same contents would do as well, as with a batch in a list."""
     cls = type(value)
-    if issubclass(cls, (*CONTAINERS, np.ndarray, types.SimpleNamespace)):
+    if issubclass(cls, (*READ_IN_FULL, np.ndarray)):
         return True
     if issubclass(cls, (enum.Enum, int, float, str)) or extends_library(cls):
         return False
@@ -155,6 +171,13 @@ def parts(thing: Any) -> list[Any]:
         return [thing.default_factory]
     wraps = is_from_library(type(thing)) and "__wrapped__" in getattr(thing, "__dict__", ())
     return [thing.__wrapped__] if wraps else []
+
+
+def reads_any_name(thing: Any) -> bool:
+    """Whether it is C code that can reach attributes by names that the bytecode does not show."""
+    if isinstance(thing, _C_METHODS) and thing.__name__ in READERS:
+        return thing is not format
+    return type(thing) is operator.attrgetter or any(thing is x for x in _BY_NAME)
 
 
 def objection(thing: Any, label: str) -> str | None:

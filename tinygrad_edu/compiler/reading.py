@@ -9,14 +9,16 @@ import contextlib
 import functools
 import gc
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 from typing import TYPE_CHECKING, Any
 
+from ..core.op import Op
 from ..core.tensor import Tensor
 from . import kinds
 from .following import Follower
-from .territory import policy, whose
+from .territory import is_engine, policy, whose
 
 if TYPE_CHECKING:
     from .tracing import Tracer
@@ -28,6 +30,7 @@ class Reader:
     def __init__(self, tracer: "Tracer") -> None:
         self.tracer, self.facts = tracer, tracer.facts
         self.seen_user = False  # Until then, another package's lines stand in for the user's.
+        self._methods = _tensor_methods()
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
@@ -71,11 +74,29 @@ class Reader:
             return self._leave_alone(frame)
         if verdict in ("follow", "schedule"):
             return self._follow(frame, by_user=False)
-        if verdict == "set up":
+        if verdict == "skip":
+            self._tensor_method(frame)
+        elif verdict == "set up":
             self.tracer.set_up("it sets up a lazy layer each time")
-        elif verdict != "skip":
+        else:
             self.tracer.refuse(verdict)
         return None
+
+    def _tensor_method(self, frame: FrameType) -> None:
+        """A method or an operator that has run may be replaced on its class before the next call."""
+        methods = self._methods.get(id(frame.f_code))
+        if methods and not self._is_engines_call(frame):
+            variables = frame.f_locals
+            tensor = next((x for x in variables.values() if isinstance(x, Tensor)), None)
+            for name, method in methods if tensor is not None else ():
+                if _is_running(method, variables):
+                    self.facts.tensor_method(type(tensor), name)
+
+    def _is_engines_call(self, frame: Any) -> bool:
+        """Eagerly, the engine and the rules do most of their work on arrays instead."""
+        caller = frame.f_back
+        in_rule = self.tracer.builder.in_backward and not caller.f_trace
+        return in_rule or is_engine(caller.f_code.co_filename)
 
     def _leave_alone(self, frame: FrameType) -> Any:
         """Follow and record nothing until this frame returns."""
@@ -120,3 +141,21 @@ class Reader:
         if id(code) not in self.facts.functions and set(code.co_freevars) - {"__class__"}:
             self.tracer.refuse(f"it calls {code.co_name} in a way that cannot be followed")
         self.facts.functions.update(id(x) for x in code.co_consts if isinstance(x, CodeType))
+
+
+def _tensor_methods() -> dict[Any, list[tuple[str, Any]]]:
+    """Tensor's public methods and operators with their names, by the code that starts a call."""
+    found = defaultdict(list)
+    for name, member in vars(Tensor).items():
+        if isinstance(member, (Op, FunctionType)) and (name[0] != "_" or name[:2] == "__"):
+            function = Op.__get__ if isinstance(member, Op) else member
+            found[id(function.__code__)].append((name, member))
+    return found
+
+
+def _is_running(method: Any, variables: dict[str, Any]) -> bool:
+    """Ops share their code, and so do the operators that one function has made."""
+    if isinstance(method, Op):
+        return variables["self"] is method
+    cells = zip(method.__code__.co_freevars, method.__closure__ or (), strict=True)
+    return all(variables.get(name) is cell.cell_contents for name, cell in cells)

@@ -2,6 +2,7 @@
 
 import enum
 import operator
+from collections import defaultdict
 from collections.abc import Callable
 from types import MemberDescriptorType
 from typing import Any
@@ -9,9 +10,10 @@ from typing import Any
 from ..core.dtypes import dtype
 from ..core.graph import Leaf, Node
 from ..core.modes import mode
+from ..core.op import Op
 from ..core.record import OpNode
 from ..core.tensor import Tensor, wrap
-from ..core.views import lineage
+from ..core.views import View, lineage
 from ..devices import device
 from ..nn.module import Module
 from . import kinds, peeking
@@ -34,6 +36,7 @@ class Results:
         self.lines: list[str] = []
         self._effects: list[str] = []  # They come last, as the lines read the state before them.
         self._made: dict[int, str] = {}
+        self._tensors: list[Tensor] = []  # The new ones.
         self._live: list[tuple[str, Node]] = []  # New tensors that backward can still start from.
         self._spent: dict[Node, bool] = {}
 
@@ -52,6 +55,7 @@ class Results:
             self._changed_tensor(entry)
         for entry in tracer.tensors.values():
             self._changed_grad(entry)
+        self._link_views()
         self._graph()
         self.lines += self._effects + schedules
         return code
@@ -135,6 +139,7 @@ class Results:
     def _tensor(self, name: str, tensor: Tensor) -> str:
         if code := self._view_of_input(tensor):
             return code
+        self._tensors.append(tensor)
         node, stub = tensor.node, "None"
         if node is not None and self._is_spent(node):  # All that is left of it is its name.
             stub = self.name_of(OpNode(node.label, tensor._array, (), None), "spent")
@@ -158,6 +163,18 @@ class Results:
             options = self.name_of(view.options, "options")
             code = f"{self.name_of(view.op)}.apply({code}, *{options})"
         return code
+
+    def _link_views(self) -> None:
+        """New tensors that are views of one another stay so: a write to one rewires the rest."""
+        families = defaultdict(list)
+        for tensor in self._tensors:
+            steps = lineage(tensor)
+            families[id(steps[-1][2] if steps else tensor)].append(steps)
+        related = [steps for family in families.values() if len(family) > 1 for steps in family]
+        for child, view, parent in {id(x[0]): x for steps in related for x in steps}.values():
+            given = f"{self.rebuilt(child)}, {self.rebuilt(parent)}, {view.cut}"
+            how = f"{self.name_of(view.op)}, {self.name_of(view.options, 'options')}"
+            self.lines.append(f"{self.name_of(_link)}({given}, {how})")
 
     def _tensor_details(self, name: str, tensor: Tensor) -> None:
         if type(tensor) is not Tensor:
@@ -226,6 +243,11 @@ class Results:
         attach = self.name_of(template.attach)
         self._effects.append(f"{attach}(({results}), ({edges}), ({saved}))")
         template.forget_graph()
+
+
+def _link(child: Tensor, parent: Tensor, cut: bool, op: Op, options: tuple[Any, ...]) -> None:
+    child._view = View(op, (parent, *options))
+    child._view.cut = cut
 
 
 def _built_in(cls: type) -> Any:

@@ -121,6 +121,8 @@ class Symbol(NDArrayOperatorsMixin):
         return self._view(self.builder.windows(self.value, sizes))
 
     def contract(self, other: Any, dims: Shape) -> "Symbol":
+        if self.dtype.kind != "f":
+            raise Unsupported
         return self._new(self.builder.contract(self.value, self.value_of(other), dims))
 
     def _reduce(self, kind: str, axis: Any, dtype: Any = None, keepdims: bool = False) -> "Symbol":

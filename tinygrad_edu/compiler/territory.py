@@ -14,7 +14,7 @@ _FOLLOWED += ("autograd/function.py", "utils/checkpoint.py", "compiler/modules.p
 _NOT_FOLLOWED = ("nn/functional/", "optim/sgd.py", "optim/ada", "optim/asgd.py", "optim/scaled.py")
 # What these read and change, the tracer learns in other ways.
 _HANDLED: tuple[str, ...] = ("Optimizer.step", "Optimizer.zero_grad")
-_HANDLED += ("Module.__setattr__", "Module._register", "_Members.")
+_HANDLED += ("Module.__setattr__", "Module._register", "_Members.", "_attribute", "_twin_class")
 _REFUSED = {
     "autograd/anomaly.py": "it switches anomaly detection",
     "autograd/checking.py": "it checks gradients",
@@ -59,6 +59,10 @@ def policy(file: str, function: str) -> str:
         return "set up"
     followed = path.startswith(_FOLLOWED) and not path.startswith(_NOT_FOLLOWED)
     return "follow" if followed and not function.startswith(_HANDLED) else "skip"
+
+
+def is_engine(file: str) -> bool:
+    return file.startswith(f"{PACKAGE}core{os.sep}")
 
 
 def users_line(frame: FrameType | None) -> tuple[Origin | None, str]:

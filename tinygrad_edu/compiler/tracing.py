@@ -29,6 +29,7 @@ from .numbers import Numbers
 from .program import Value
 from .reading import Reader
 from .recording import Recorder
+from .rules import users_rules_on_arrays
 from .schedules import Schedules
 from .symbols import Unsupported
 from .territory import users_line, whose
@@ -67,7 +68,7 @@ class Tracer(Recorder):
         self._frame = sys._getframe()
         grads = watching_grads(self.tensors, self._on_grad)
         try:
-            with self.recording(), grads, Reader(self).reading():
+            with self.recording(), grads, users_rules_on_arrays(), Reader(self).reading():
                 result = function(*args, **named)
         finally:
             self._frame = None

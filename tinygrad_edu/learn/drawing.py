@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.function import CallNode
 from ..core.graph import Leaf, Node
 from ..core.tensor import Tensor
 from . import dot
 from .folding import Box, Boxes
-from .graphs import MOST_INPUTS, Constant, Graph, Names, inputs_of, op_name
+from .graphs import MOST_INPUTS, Constant, Graph, Names, holds_several, inputs_of, op_name
 from .replay import replay
 from .text import SMALL, brief, counted, printable
 from .values import added_number, values_of
@@ -80,7 +79,8 @@ class Sketch:
 
     def _add_node(self, node: Node) -> None:
         graph, value, gradient = self.graph, self.values.get(node), self.gradients.get(node)
-        facts = [] if isinstance(node, CallNode) else _shape(node.shape, value)
+        value = None if holds_several(node) else value
+        facts = [] if holds_several(node) else _shape(node.shape, value)
         held = self._held_gradient(node)
         style = "leaf" if type(node) is Leaf else "output" if node is graph.root else "op"
         title = graph.title(node)
@@ -159,7 +159,7 @@ def _gradients(graph: Graph, boxes: Boxes) -> tuple[dict[Node, Any], list[str]]:
     try:
         for visit in replay(graph, 0):
             node = visit.node
-            if (node in boxes.members or type(node) is Leaf) and not isinstance(node, CallNode):
+            if (node in boxes.members or type(node) is Leaf) and not holds_several(node):
                 gradients[node] = np.array(visit.arriving["grad"])
     except Exception as error:  # A graph that backward fails on is worth seeing all the more.
         return held, [printable(f"backward would fail: {error}")]

@@ -11,10 +11,13 @@ from ..autograd.function import OutputNode
 from ..core.graph import Leaf, Node
 from ..core.tensor import Tensor
 from ..watching import describe
+from . import recurrent
 from .drawing import Sketch
 from .folding import Boxes
-from .graphs import MOST_INPUTS, MOST_OPS, Graph, Names, call_of, inputs_of, op_name, plan_of
+from .formulas import MEANINGS
+from .graphs import MOST_INPUTS, MOST_OPS, Graph, Names, call_of, inputs_of, op_name
 from .replay import Flow, Visit, replay
+from .saved import plan_of
 from .text import counted, printable, shown
 
 MOST_STEPS = 400  # Of ops, and again of leaves.
@@ -22,6 +25,11 @@ MOST_STEPS = 400  # Of ops, and again of leaves.
 # These rules sum over the copies themselves, where others leave it to the engine.
 _SUMMING = {("linear", "bias"), ("convolve", "bias"), ("convolve_transposed", "bias")}
 _SUMMING |= {("rescale", "scale"), ("rescale_and_shift", "scale")}
+_UNFAMILIAR = (
+    "centre",
+    "inverse_spread",
+    "lstm_gates",
+)  # Parts of PyTorch's layers.
 
 
 @dataclasses.dataclass
@@ -122,7 +130,8 @@ def _lines(graph: Graph, visit: Visit) -> list[str]:
     lines += [f"saved:    {printable(name)} = {shown(x)}" for name, x in visit.saved.items()]
     for flow in visit.flows:
         lines += _flow_lines(graph, node, flow)
-    return lines + _other_inputs(graph, visit) + visit.meanings + hook
+    own = [MEANINGS[op_name(node)]] if op_name(node) in _UNFAMILIAR and plan_of(node) else []
+    return lines + _other_inputs(graph, visit) + own + visit.meanings + hook
 
 
 def _fate(graph: Graph, leaf: Node) -> str:
@@ -155,6 +164,8 @@ def _other_inputs(graph: Graph, visit: Visit) -> list[str]:
     node, inputs = visit.node, inputs_of(visit.node)
     if isinstance(node, OutputNode) and not call_of(node):
         return [f"to {graph.name(inputs[0])}: this is its grad{node.number}"]
+    if recurrent.is_result(node):
+        return [f"to {graph.name(inputs[0])}: this is its grad_{op_name(node)}"]
     if len(inputs) > MOST_INPUTS:
         return [f"and so on, for {counted(len(inputs) - len(visit.flows), 'more input')}"]
     reached = {flow.to for flow in visit.flows}

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..compiler.spelling import key_text
 from ..core.graph import Patch
 from ..core.op import Op, observers
 from ..core.storage import checksum
@@ -39,7 +40,11 @@ _CALLS = {
     "add_rows": "add_rows({0}, {1})",
     "nll_spread": "nll_spread({0}, {1})",
 }
-_MEANINGS = {
+MEANINGS = {
+    "centre": "centre(x) is x minus its mean",
+    "inverse_spread": "inverse_spread(x) is 1 / sqrt(mean(x ** 2) + eps)",
+    "lstm_gates": "lstm_gates(x) is the sigmoid of each gate's columns, and the tanh of the "
+    "candidate's",
     "convolve_transposed": "conv_transpose(g, w) adds w, times each element of g, onto that "
     "element's window",
     "correlate": "correlate(x, g) adds up the windows of x, each times its element of g",
@@ -127,11 +132,7 @@ class Formulas:
             return terms[0]
         if name in ("view", "broadcast") and result.shape == np.shape(raw(args[0])):
             return terms[0]
-        if name == "permute" and tuple(args[1]) == (
-            *range(result.ndim - 2),
-            result.ndim - 1,
-            result.ndim - 2,
-        ):
+        if name == "permute" and _swaps_last(args[1]):
             return _Term(terms[0].within(_ATOM) + (".T" if result.ndim == 2 else ".mT"))
         if name in ("pick", "take"):
             return _Term(f"{terms[0].within(_ATOM)}[{self._key(args[1:])}]")
@@ -156,8 +157,7 @@ class Formulas:
         if isinstance(x, (int, float)):
             return _Term(number(x) if isinstance(x, float) else str(x), _SIGN if x < 0 else _ATOM)
         if isinstance(x, slice):
-            ends = ["" if n is None else str(n) for n in (x.start, x.stop, x.step)]
-            return _Term(":".join(ends).removesuffix(":"))
+            return _Term(key_text((x,), str))
         text = repr(tuple(x) if isinstance(x, tuple) else x)
         return _Term("..." if x is Ellipsis or len(text) > 40 else text)
 
@@ -170,6 +170,11 @@ def _infix(name: str, left: _Term, right: _Term) -> _Term:
     symbol, binding = _INFIX[name]
     sides = left.within(binding + (symbol == "**")), right.within(binding + 1)
     return _Term(f" {symbol} ".join(sides), binding)
+
+
+def _swaps_last(dims: tuple[int, ...]) -> bool:
+    count = len(dims)
+    return tuple(dims) == (*range(count - 2), count - 1, count - 2)
 
 
 def _unknown(array: Any) -> str:
@@ -185,6 +190,12 @@ def _spelled_out(name: str, args: tuple[Any, ...], terms: list[_Term]) -> _Term 
         return _over("sum", terms[0], args[0].shape, args[1])
     if name == "dot_to":
         return _over("sum", _infix("mul", *terms[:2]), args[0].shape, args[2])
+    if name == "leaky":
+        x, slope, kept = terms
+        return _Term(f"where({kept.text}, {x.text}, {_infix('mul', slope, x).text})")
+    if name in ("cat", "stack"):
+        parts = terms[2:] if name == "cat" else terms[1:]  # `cat` is also told where each ends.
+        return _Term(f"{name}([{', '.join(x.text for x in parts)}], dim={args[0]})")
     if name == "centre":
         return _infix("sub", terms[0], _over("mean", terms[0], args[0].shape, args[1]))
     if name == "nll_spread":
@@ -207,8 +218,8 @@ def _over(reduction: str, term: _Term, shape: tuple[int, ...], size: tuple[int, 
 
 def _meaning(op: Op) -> str:
     """What an op does, unless it is one of PyTorch's names."""
-    if op.name in _MEANINGS or op.name in _CALLS:
-        return _MEANINGS.get(op.name, "")
+    if op.name in MEANINGS or op.name in _CALLS:
+        return MEANINGS.get(op.name, "")
     package = vars(sys.modules[__name__.partition(".")[0]])
     if op.name in package or not op.__doc__:
         return ""

@@ -2,19 +2,20 @@
 
 import heapq
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from ..autograd.function import CallNode, OutputNode
 from ..core.graph import Array, Leaf, Node, Shortcut
-from ..core.record import OpNode, Plan
+from ..core.record import Plan
 from ..core.tensor import Tensor
 from ..nn import Module
 from ..ops.arguments import require_tensors
-from ..watching import is_ours
+from . import recurrent
+from .saved import parameter_at, plan_of, saved_by_position
 from .text import number, printable
+from .variables import user_variables
 
 Names: TypeAlias = Module | Mapping[str, Tensor | Module] | None
 
@@ -27,11 +28,6 @@ _FAMILIAR |= {"t": "transpose", "scaled_dot_product_flash_attention_for_cpu": "a
 _FAMILIAR |= {"mkldnn_rnn_layer": "lstm"}
 
 
-def plan_of(node: Node) -> Plan | None:
-    """A built-in op's plan, unless backward has freed it."""
-    return node.memory[0] if isinstance(node, OpNode) and node.memory else None
-
-
 def call_of(node: Node) -> CallNode | None:
     """The call of a Function that a node stands for. A sole output stands for its call."""
     if isinstance(node, OutputNode):
@@ -41,7 +37,17 @@ def call_of(node: Node) -> CallNode | None:
 
 
 def inputs_of(node: Node) -> Sequence[Node]:
-    return (call_of(node) or node).edges
+    return _receiver(node).edges
+
+
+def _receiver(node: Node) -> Node:
+    """The node that took the inputs of what is shown as this one op."""
+    return node.edges[0] if recurrent.is_recurrent(node) else call_of(node) or node
+
+
+def holds_several(node: Node) -> bool:
+    """Whether the node stands for several results, and so has no shape or value to show."""
+    return isinstance(node, CallNode) or recurrent.is_recurrent(node)
 
 
 def op_name(node: Node) -> str:
@@ -52,6 +58,8 @@ def op_name(node: Node) -> str:
         return f"output{node.number}"
     if type(node) is Leaf:
         return "leaf"
+    if recurrent.is_recurrent(node) or recurrent.is_result(node):
+        return recurrent.name_of(node)
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", re.sub(r"Backwards?\d*$", "", node.label))
     name = re.sub("^native_|_?with_indices$", "", words.lower())
     return _FAMILIAR.get(name, name)
@@ -103,13 +111,13 @@ class Graph:
 
     def arguments(self, node: Node) -> list[Node | Constant]:
         """The node's inputs in the order in which the op took them, with the first constants."""
-        plan, edges = plan_of(node), iter(inputs_of(node))
+        plan, edges = plan_of(_receiver(node)), iter(inputs_of(node))
         found: list[Node | Constant | None] = []
         if call := call_of(node):
             given = call.inputs[:MOST_INPUTS] if type(call.edges) is not Shortcut else []
             found = [next(edges) if tracked else Constant("constant") for tracked in given]
         elif plan:
-            saved = saved_by_position(node)
+            saved = saved_by_position(_receiver(node))
             found = [
                 next(edges) if role == "g" else self._constant(plan, at, saved.get(at))
                 for at, role in enumerate(plan.given[:MOST_INPUTS])
@@ -125,23 +133,6 @@ class Graph:
         if is_data or plan.given[at] == "t":
             return Constant(number(value) if isinstance(value, (int, float)) else "constant")
         return None
-
-
-def parameter_at(plan: Plan, at: int) -> str:
-    """The parameter that takes an argument. The last may take many."""
-    return plan.op.parameters[min(at, len(plan.op.parameters) - 1)]
-
-
-def saved_by_position(node: Node) -> dict[int, Any]:
-    """What a built-in op saved and still holds unchanged, by position in [*args, out, shape]."""
-    if plan_of(node) is None:
-        return {}
-    plan, saved, storages = node.memory
-    found = dict(zip(plan.tensors + plan.others, saved, strict=True))
-    for at, storage in zip(plan.tensors, storages, strict=True):
-        if storage.changed_since(node.time, found[at]):
-            del found[at]
-    return found
 
 
 def _walk(root: Node) -> tuple[list[Node], list[Node], bool]:
@@ -180,19 +171,11 @@ def _numbered(nodes: list[Node], labels: dict[Node, str]) -> dict[Node, str]:
     return names
 
 
-def user_variables() -> dict[str, Any]:
-    """The variables of the user's code that called us, the local ones first."""
-    frame: Any = sys._getframe()
-    while frame.f_back and is_ours(frame.f_code):
-        frame = frame.f_back
-    variables = {**frame.f_locals, **frame.f_globals, **frame.f_locals}
-    return {name: x for name, x in variables.items() if not str(name).startswith("_")}
-
-
 def _labelled(caller: str, names: Any) -> Iterator[tuple[str, Tensor, bool]]:
     """Each label, its tensor, and whether that is a module's parameter."""
     if names is None:
-        names = {k: x for k, x in user_variables().items() if isinstance(x, (Tensor, Module))}
+        variables = user_variables(calls=1)
+        names = {k: x for k, x in variables.items() if isinstance(x, (Tensor, Module))}
     elif isinstance(names, Module):
         names = {"": names}
     elif not isinstance(names, Mapping):

@@ -201,13 +201,11 @@ def _factor(values: Any, truth: Any, doubt: Any) -> float | None:
 
 
 def _scale(factor: float, batch: int | None) -> str:
-    sign = "has the wrong sign" if factor < 0 else ""
     if factor == -1:
-        return f"{sign}. The gradient points uphill; the update subtracts it."
+        return "has the wrong sign. The gradient points uphill; the update subtracts it."
     times, large = max(abs(factor), 1 / abs(factor)), abs(factor) > 1
-    text = (
-        f"{sign + ' and ' if sign else ''}is {number(times)}x too {'large' if large else 'small'}."
-    )
+    sign = "has the wrong sign and " if factor < 0 else ""
+    text = f"{sign}is {number(times)}x too {'large' if large else 'small'}."
     if batch is not None and round(times, 6) == batch:
         why = "The loss is a mean, so divide by it." if large else "Do not divide by it here."
         return f"{text} {batch} is the batch size. {why}"

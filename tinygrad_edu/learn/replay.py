@@ -20,6 +20,7 @@ from ..core.primitives import owned
 from ..core.storage import Storage, begin_pass
 from ..core.tensor import Tensor, raw, wrap
 from ..watching import Watcher, watchers
+from . import recurrent
 from .formulas import Formulas
 from .graphs import MOST_INPUTS, Graph, call_of
 from .streams import streams_kept
@@ -65,7 +66,9 @@ def replay(graph: Graph, detailed: int) -> Iterator[Visit]:
         elif isinstance(node, OutputNode):
             sums.pending.setdefault(node.edges[0], {})[node.number] = grad
             yield Visit(node, {"grad": grad})
-        elif i < detailed:
+        elif recurrent.is_recurrent(node):
+            yield _visit_recurrent(node, grad, sums)
+        elif i < detailed and not recurrent.is_result(node):
             yield _visit_op(node, grad, sums)
         else:
             yield Visit(node, {"grad": grad})
@@ -84,13 +87,12 @@ class _Sums:
         self.pending[node] = _added(total, part, node)
         self.paths[node] += 1
 
-    def flow(self, node: Node, argument: str, part: Any, formulas: Formulas) -> Flow:
-        """Add a gradient that was computed on tensors, and tell its story."""
+    def flow(self, node: Node, argument: str, formula: str, part: Any) -> Flow:
+        """Add a gradient, and tell its story."""
         gradient = _added(None, part, node)
         self.add(node, gradient[...])
         shape = node.shape if type(part) is Patch else tuple(part.shape)
-        story = node, argument, formulas.spell(part), shape, gradient
-        return Flow(*story, self.paths[node], self.pending[node])
+        return Flow(node, argument, formula, shape, gradient, self.paths[node], self.pending[node])
 
 
 def _added(total: Any, part: Any, node: Node) -> Any:
@@ -122,13 +124,25 @@ def _visit_op(node: Node, grad: Any, sums: _Sums) -> Visit:
     with no_grad(), formulas.following():
         sent = twin.backward(wrap(grad), None, True, True)  # On tensors, so that each op is seen.
     flows = [
-        sums.flow(edge, name_at(plan, at), part, formulas)
+        sums.flow(edge, name_at(plan, at), formulas.spell(part), part)
         for at, (edge, part) in zip(plan.tracked[:MOST_INPUTS], sent, strict=False)
     ]
     for edge, part in sent[MOST_INPUTS:]:
         sums.add(edge, part if type(part) is Patch else raw(part)[...])
     arrays = {name: x for name, x in named.items() if isinstance(x, np.ndarray)}
     return Visit(node, {"grad": grad}, arrays, flows, formulas.meanings)
+
+
+@np.errstate(all="ignore")
+def _visit_recurrent(node: Node, grad: Any, sums: _Sums) -> Visit:
+    """The steps and the packing of their inputs, as one op."""
+    ((packing, packed),) = node.backward(grad, None, True, False)
+    sent = packing.backward(packed, None, True, False)
+    flows = [
+        sums.flow(edge, *recurrent.input_at(node, at - 1), part)  # Argument 0 is the layout.
+        for at, (edge, part) in zip(packing.memory[0].tracked, sent, strict=True)
+    ]
+    return Visit(node, recurrent.gradients_in(node, grad), {}, flows, recurrent.meaning(node))
 
 
 @np.errstate(all="ignore")
@@ -141,7 +155,7 @@ def _visit_function(node: Node, call: CallNode, grads: dict[int, Any], sums: _Su
     numbers = [i for i, tracked in enumerate(call.inputs) if tracked]
     places = dict(zip(twin.edges, zip(call.edges, numbers, strict=True), strict=True))
     flows = [
-        sums.flow(places[edge][0], f"input {places[edge][1]}", part, formulas)
+        sums.flow(places[edge][0], f"input {places[edge][1]}", formulas.spell(part), part)
         for edge, part in sent
     ]
     return Visit(node, arriving, saved, flows[:MOST_INPUTS], formulas.meanings)

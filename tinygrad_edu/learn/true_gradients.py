@@ -97,9 +97,8 @@ class Loss:
         shapes = [node.shape for node in topological_order([result.node]) if node.edges]
         with streams_kept():
             found = grad(result, list(args.values()), materialize_grads=True)
-        return {
-            name: g._array.astype(np.float64) for name, g in zip(args, found, strict=True)
-        }, shapes
+        arrays = [gradient._array.astype(np.float64) for gradient in found]
+        return dict(zip(args, arrays, strict=True)), shapes
 
     def truth(self, name: str, by_autograd: Any) -> Truth:
         x = self.point[name]

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..core.graph import Node
 from ..core.storage import begin_pass
-from .graphs import Graph, call_of, parameter_at, plan_of, saved_by_position
+from .graphs import Graph, call_of
+from .saved import parameter_at, plan_of, saved_by_position
 from .text import number
 
 _MOST_OPS, _MOST_ELEMENTS = 1000, 10_000  # Beyond these, nothing is computed again.

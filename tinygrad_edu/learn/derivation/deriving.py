@@ -4,7 +4,7 @@ import contextlib
 import inspect
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,19 +12,13 @@ import numpy as np
 from ...compiler.building import as_array
 from ...compiler.program import Shape, Value
 from ...compiler.source import Source
-from ...core.tensor import Tensor, raw, wrap
-from ...ops.creation import tensor
+from ...core.tensor import raw
 from .batches import Tied, for_any_size
-from .finding import Surroundings, argument_names
+from .example import Axes, Example, arrays_in, refilled
 from .layout import NAME, page
-from .naming import Names
-from .tracing import NothingToDerive, Trace
-from .writing import Line, Writer
-
-Axes = tuple[int | None, ...]  # For each example tensor, which axis counts the batch, if any.
+from .writing import Writer
 
 _TRIAL_SIZES = (11, 13, 17, 19, 23, 29, 31, 37)
-_MOST_GUESSES = 4
 
 
 class Batch(NamedTuple):
@@ -42,90 +36,24 @@ class Batch(NamedTuple):
         return tuple(a + (b - a) * (n - p) // (q - p) for a, b in sizes)
 
 
-class Example:
-    """A function, and the inputs on which to run it."""
-
-    def __init__(self, function: Callable[..., Any], inputs: tuple[Any, ...]) -> None:
-        self.function = function
-        self.inputs = dict(zip(argument_names(function, len(inputs)), inputs, strict=True))
-        self.tensors = [_as_tensor(x) for given in inputs for _, x in _arrays_in(given)]
-        self.passed = {name: x for name, x in self.inputs.items() if any(_arrays_in(x))}
-        others = [((name,), x) for name, x in self.inputs.items() if name not in self.passed]
-        self.around = Surroundings([((), function), *others])
-        self.wanted = [x.requires_grad for x in self.tensors]
-        self.ignores_labels = False
-
-    def first_written(self) -> Writer:
-        """If nothing requires grad, as in a plain function of arrays, every float input does."""
-        try:
-            return self.written()
-        except NothingToDerive:
-            if any(self.wanted):
-                raise
-        self.wanted = [x.is_floating_point() for x in self.tensors]
-        return self.written()
-
-    def written(self, axes: Axes = (), size: int = 0) -> Writer:
-        """Trace the function, on a batch of `size` that repeats the example's samples."""
-        arrays = [x._array for x in self.tensors]
-        for i, axis in enumerate(axes):
-            if axis is not None:
-                arrays[i] = arrays[i].take(np.resize(np.arange(arrays[i].shape[axis]), size), axis)
-        copies = [
-            wrap(x.copy()).requires_grad_(w) for x, w in zip(arrays, self.wanted, strict=True)
-        ]
-        supply = iter(copies)
-        inputs = [_refilled(x, supply) for x in self.inputs.values()]
-        trace = Trace(self.around, self.ignores_labels)
-        trace.run(lambda: self.function(*inputs), copies)
-        self.ignores_labels = trace.builder.ignores_labels
-        return Writer(trace, self._name_inputs(names := Names()), names)
-
-    def _name_inputs(self, names: Names) -> list[str]:
-        """A name for each tensor. Those in a list or a dict are taken out in the `opening`."""
-        self.arguments = [names.fresh(name) for name in self.passed]
-        self.opening, found = [], []
-        for name, given in zip(self.arguments, self.passed.values(), strict=True):
-            for keys, _ in _arrays_in(given):
-                found.append(names.fresh("_".join(map(str, [name, *keys]))) if keys else name)
-                if keys:
-                    self.opening.append(f"{found[-1]} = {name}" + "".join(f"[{k!a}]" for k in keys))
-        return found
-
-    def guesses(self) -> list[Axes]:
-        """Which axes might count the batch, the likeliest first."""
-        data = [x for x, wanted in zip(self.tensors, self.wanted, strict=True) if not wanted]
-        found: list[Axes] = []
-        for axis in 0, 1:  # Recurrent layers put time first.
-            for size in [x.shape[axis] for x in data + self.tensors if x.ndim > 2 * axis]:
-                for group in data, self.tensors:
-                    chosen = [x for x in group if size in x.shape[: axis + 1]]
-                    found.append(
-                        tuple(
-                            (axis if x.shape[axis : axis + 1] == (size,) else 0)
-                            if any(x is y for y in chosen)
-                            else None
-                            for x in self.tensors
-                        )
-                    )
-        return [axes for axes in dict.fromkeys(found) if set(axes) != {None}][:_MOST_GUESSES]
-
-
 class Derivation:
     """A function's value and gradients in plain NumPy. Call it, or print it to read it."""
 
     def __init__(self, example: Example, writer: Writer, batch: Batch | None = None) -> None:
         self._writer, self._batch, self._own = writer, batch, example.arguments
         lines, opening = writer.lines, list(example.opening)
+        scope = "For inputs with the example's shapes."
         if batch:
             lines = for_any_size(lines, batch.writers[1].lines, *batch.sizes)
             sized = zip(writer.trace.given, batch.axes, strict=True)
             name, axis = next((writer.names[x], axis) for x, axis in sized if axis is not None)
             size = f"{name}.shape[{axis}]" if axis else f"len({name})"
-            uses_n = any(re.search(r"\bn\b", line.code) for line in lines)
-            opening += [f"n = {size}"] * uses_n
-        notes = [f"For a batch of any size n{f' = {size}' * (not uses_n)}."] if batch else []
-        notes = (notes or ["For inputs with the example's shapes."]) + _notes(writer, lines)
+            if any(re.search(r"\bn\b", line.code) for line in lines):
+                opening.append(f"n = {size}")
+                scope = "For a batch of any size n."
+            else:
+                scope = f"For a batch of any size n = {size}."
+        notes = [scope, *_notes(writer)]
         arguments = [*self._own, *(writer.names[x] for x in writer.extras)]
         self.source = page(writer, arguments, opening, lines, notes)
         self._function = Source().define(NAME, self.source)
@@ -147,7 +75,7 @@ class Derivation:
         if missing := [name for name in self._own if name not in given]:
             raise TypeError(f"{NAME}: needs {', '.join(self._own)}, but got no {missing[0]}.")
         given = self._held() | {name: _as_arrays(x) for name, x in given.items()}
-        n = self._batch_size([x for name in self._own for _, x in _arrays_in(given[name])])
+        n = self._batch_size([x for name in self._own for _, x in arrays_in(given[name])])
         for value in self._writer.trace.draws:
             if (name := self._writer.names.get(value)) and name not in given:
                 given[name] = self._drawn(value, n)
@@ -186,7 +114,7 @@ class Derivation:
         return f"```python\n{self.source}```"
 
 
-def _notes(writer: Writer, lines: list[Line]) -> list[str]:
+def _notes(writer: Writer) -> list[str]:
     trace, notes = writer.trace, []
     if drawn := [writer.names[x] for x in writer.extras if x in trace.draws]:
         notes.append(f"Random, to be drawn anew for each call: {', '.join(drawn)}.")
@@ -197,45 +125,16 @@ def _notes(writer: Writer, lines: list[Line]) -> list[str]:
     return notes
 
 
-def _arrays_in(x: Any, keys: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    if isinstance(x, (Tensor, np.ndarray, np.generic)):
-        yield keys, x
-    elif _is_container(x):
-        for key, part in x.items() if isinstance(x, dict) else enumerate(x):
-            yield from _arrays_in(part, (*keys, key))
-
-
-def _is_container(x: Any) -> bool:
-    if isinstance(x, dict):
-        return all(type(key) in (str, int) for key in x)
-    return isinstance(x, (list, tuple))
-
-
-def _refilled(x: Any, supply: Iterator[Any]) -> Any:
-    """`x`, with the next from `supply` in the place of each array."""
-    if not any(_arrays_in(x)):
-        return x
-    if isinstance(x, dict):
-        return {key: _refilled(part, supply) for key, part in x.items()}
-    if isinstance(x, (list, tuple)):
-        return getattr(x, "_make", type(x))([_refilled(part, supply) for part in x])
-    return next(supply)
-
-
-def _as_tensor(x: Any) -> Tensor:
-    return x if isinstance(x, Tensor) else tensor(np.asarray(x))
-
-
 def _as_arrays(x: Any) -> Any:
-    arrays = [np.asarray(raw(part)) for _, part in _arrays_in(x)]
-    return _refilled(x, iter(arrays)) if arrays or x is None else np.asarray(x)
+    arrays = [np.asarray(raw(part)) for _, part in arrays_in(x)]
+    return refilled(x, iter(arrays)) if arrays or x is None else np.asarray(x)
 
 
 def _disagreement(derivation: Derivation, example: Example, writer: Writer) -> str | None:
     """Run the text on the inputs that `writer` traced, and name a result that is not autograd's."""
     trace = writer.trace
     supply = (x._array for x in trace.given.values())
-    inputs = [_refilled(x, supply) for x in example.passed.values()]
+    inputs = [refilled(x, supply) for x in example.passed.values()]
     draws = {writer.names[x]: trace.numbers[x] for x in trace.draws if x in writer.names}
     value, gradients = derivation(*inputs, **draws)
     pairs = {"the value": (value, trace.numbers[trace.output])}

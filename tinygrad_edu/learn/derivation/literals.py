@@ -60,9 +60,9 @@ def _pattern(array: Any, dtype: str) -> str | None:
     for axis, (few, many) in enumerate([(columns, rows), (rows, columns)]):
         blocks = np.eye(few, dtype=array.dtype).repeat(many // few, axis) if few <= many else None
         if blocks is not None and np.array_equal(array, blocks * array[0, 0]):
-            text = f"np.eye({few}, dtype={dtype})" + f".repeat({many // few}, {axis})" * (
-                many > few
-            )
+            text = f"np.eye({few}, dtype={dtype})"
+            if many > few:
+                text += f".repeat({many // few}, {axis})"
             return text if array[0, 0] == 1 else f"({text} * {number(array[0, 0])})"
     return None
 

@@ -16,9 +16,9 @@ LAYERS = {"linear": "linear", "embedding": "embedded", "rescale_and_shift": "nor
 LAYERS |= {"convolve": "convolved", "convolve_transposed": "convolved", "window_max": "pooled"}
 _WORDS = {"add": "total", "sum": "total", "sum_to": "total", "sub": "difference", "mul": "product"}
 _WORDS |= {"matmul": "product", "div": "ratio", "softmax": "probs", "log_softmax": "log_probs"}
-_WORDS |= {"centre": "centred", "mean_square": "variance", "var": "variance", "rescale": "scaled"}
+_WORDS |= {"centre": "centred", "var": "variance", "rescale": "scaled"}
 _WORDS |= {"rsqrt": "inverse_root", "cat": "joined", "stack": "stacked", "resample": "resampled"}
-_WORDS |= {"lstm_gates": "gates", "lstm_memory": "cell", "lstm_output": "hidden", "pad": "padded"}
+_WORDS |= {"lstm_gates": "gates", "inverse_spread": "inverse_std", "pad": "padded"}
 _WORDS |= {"view": "reshaped", "permute": "transposed", "pick": "part", "take": "picked"}
 _WORDS |= {"put": "updated", "add_at": "updated", "neg": "negated", "cast": "converted"}
 _WORDS |= {"binary_cross_entropy": "entropy", "binary_cross_entropy_with_logits": "entropy"}
@@ -91,7 +91,7 @@ class Hints:
         op = self.trace.made_by.get(value, ("",))[0]
         for x in value.operands[:2] if op in ("add", "power", "rsqrt") else ():
             x = x.args[0] if x.kind == "sqrt" else x
-            if op == "add" and self.trace.made_by.get(x, ("",))[0] in ("mean_square", "var"):
+            if op == "add" and self.trace.made_by.get(x, ("",))[0] == "var":
                 return "variance"
             if op != "add" and x.kind == "add" and self._statistic(x):
                 return "inverse_std"

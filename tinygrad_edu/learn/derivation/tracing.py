@@ -18,11 +18,13 @@ from ...core.modes import enable_grad
 from ...core.op import Op
 from ...core.storage import now
 from ...core.tensor import Tensor, wrap
+from ...ops.cells import CELLS
 from ...watching import Origin, describe, is_ours, user_origin
 from ..streams import streams_kept
 from .finding import Path, Surroundings
 from .forms import Student
 
+_RECURRENT_STEPS = {cell.step.__code__ for cell in CELLS.values()}
 _ADVICE = {
     "it looks at": "The text would hold only for this example. Choose with torch.where, use tensor "
     "ops in place of NumPy, and print or call item() outside the function.",
@@ -54,6 +56,7 @@ class Trace(Recorder):
         self.turned_at = 0  # When the backward pass began.
         self._values: dict[Node, Value] = {}
         self._frames: dict[FrameType, None] = {}
+        self._steps: dict[FrameType, Value] = {}  # Each recurrent step, and the last value it made.
         self._overwritten: list[tuple[Tensor, Any, int]] = []
         self._caller: FrameType | None = None
 
@@ -69,10 +72,11 @@ class Trace(Recorder):
                     "the text could not repeat. Pass them in, or use torch.rand and its kin."
                 )
             self._read_variables(list(self._frames))
+            self._name_recurrent_steps()
             self.output, self.turned_at = self._note(output), now()
             self.numbers[self.output] = output._array.copy()
             self._backward(output)
-        self._frames, self._caller = {}, None
+        self._frames, self._steps, self._caller = {}, {}, None
         if self.obstacle:  # The function caught the error.
             self.refuse(*self.obstacle)
 
@@ -158,7 +162,8 @@ class Trace(Recorder):
         else:
             self._remember(result, Window(Block(array.shape, array.strides, value)))
         if self.window(result).block.value is not None:
-            self.made_by.setdefault(self.value(result), (op.name, self._look_round()))
+            value = self.value(result)
+            self.made_by.setdefault(value, (op.name, self._look_round(value)))
 
     def on_training_layer(self, name: str, result: Any) -> None:
         if self.active and name == "dropout" and self.draws:
@@ -172,7 +177,7 @@ class Trace(Recorder):
             self._values.setdefault(tensor._node, value)
         return value
 
-    def _look_round(self) -> Path | None:
+    def _look_round(self, value: Value) -> Path | None:
         """Read the user's variables, and say which layer is running."""
         frame, frames = sys._getframe().f_back, []
         while frame is not None and frame is not self._caller and not self.turned_at:
@@ -181,6 +186,7 @@ class Trace(Recorder):
         theirs = [x for x in frames if not is_ours(x.f_code)]
         self._frames.update(dict.fromkeys(theirs))
         self._read_variables(theirs)
+        self._steps.update((x, value) for x in frames if x.f_code in _RECURRENT_STEPS)
         selves = [x.f_locals.get("self") for x in frames if x.f_code.co_name == "forward"]
         layers = [self.around.modules[id(x)][1] for x in selves if id(x) in self.around.modules]
         return layers[0] if layers else None
@@ -193,6 +199,12 @@ class Trace(Recorder):
                 window = self._known(x._array) if isinstance(x, Tensor) else None
                 if window and window.block.value and name not in reused and name.strip("_"):
                     self.variables.setdefault(self.value(x), name)
+
+    def _name_recurrent_steps(self) -> None:
+        """A step ends with the new h, and its own variables name the gates and c."""
+        for h in self._steps.values():
+            self.variables.setdefault(h, "h")
+        self._read_variables(list(self._steps))
 
     def after_node(self, node: Any, memory: Any, grad: Any, sent: Any) -> None:
         super().after_node(node, memory, grad, sent)

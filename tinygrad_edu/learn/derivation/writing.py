@@ -221,6 +221,10 @@ def _is_new(x: Value) -> bool:
 class _Tidier(ast.NodeTransformer):
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
+        if power := _as_power(node):
+            return power
+        if isinstance(node.op, ast.Sub) and ast.unparse(node.left) == "0":
+            return ast.UnaryOp(ast.USub(), node.right)
         for a, b in (node.left, node.right), (node.right, node.left):
             match node.op, b:
                 case ast.Mult(), ast.BinOp(ast.Constant(1), ast.Div(), divisor):
@@ -228,6 +232,16 @@ class _Tidier(ast.NodeTransformer):
         return node
 
 
+def _as_power(node: ast.BinOp) -> ast.AST | None:
+    """`a * x * x` as `a * x ** 2`, and one more factor as `a * x ** 3`."""
+    match node:
+        case ast.BinOp(ast.BinOp(a, ast.Mult(), last), ast.Mult(), ast.Name(name) as x):
+            exponent = {name: 2, f"{name} ** 2": 3}.get(ast.unparse(last))
+            if exponent:
+                return ast.BinOp(a, ast.Mult(), ast.BinOp(x, ast.Pow(), ast.Constant(exponent)))
+    return None
+
+
 def tidied(code: str) -> str:
-    """A statement with only the brackets that it needs, and `a / b` for `a * (1 / b)`."""
+    """A statement with only the brackets that it needs, powers, and `a / b` for `a * (1 / b)`."""
     return ast.unparse(_Tidier().visit(ast.parse(code)))

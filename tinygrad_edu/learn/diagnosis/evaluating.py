@@ -9,7 +9,7 @@ from ...core.modes import is_grad_enabled
 from ...core.tensor import Tensor
 from ...nn import Module
 from ...watching import Origin, is_ours, user_origin
-from .naming import model_name, user_variables
+from .naming import model_name, nearby_variables
 from .tracking import Tracked, Tracker
 
 _MOST_CALLS = 1024  # Bounds the memory.
@@ -98,7 +98,7 @@ def _new_call(
     params = next(filter(None, (list(module.parameters()) for module in modules)), [])
     tracker.track(params)
     weights = list(filter(None, map(tracker.get, params)))
-    name = model_name(modules[-1], user_variables())
+    name = model_name(modules[-1], nearby_variables())
     paths = (path for path, x in modules[-1].named_modules(prefix=name) if x is modules[0])
     layer = f"{next(paths, name)} ({kind})"
     return TrainingCall(kind, layer, line, weakref.ref(modules[0]), weights, with_graph)

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...autograd.saved_names import by_name
 from ...core.graph import Leaf, Node, topological_order
 from ...core.tensor import Tensor
 from ...nn import Parameter
 from ...watching import Origin
-from ..graphs import plan_of
+from ..saved import plan_of, saved_by_name
 from .samples import Activation, Layer, Sample, count_equal_units, rms
 from .tracking import Tracked, Tracker
 
@@ -136,7 +135,7 @@ class Reader:
         layer = Layer(use.weight, node.origin, rms(weight), updates=use.weight.updates)
         layer.hidden = node in self.hidden
         if self.ops[node] in _PRODUCTS and weight.size:
-            entering = _saved(node).get(use.entering)
+            entering = saved_by_name(node).get(use.entering)
             layer.activation = math.nan if entering is None else rms(_first_rows(entering))
             units = weight.shape[use.unit_dim] if weight.ndim > 1 else 1
             layer.gain = layer.size * math.sqrt(weight.size / units)
@@ -148,7 +147,7 @@ class Reader:
         """For a model with no layers, such as `w * x + b`, every leaf stands for one."""
         entering: dict[Node, float] = {}
         for node in (node for node, op in self.ops.items() if op == "mul" and len(node.edges) == 1):
-            for x in _saved(node).values():
+            for x in saved_by_name(node).values():
                 entering.setdefault(node.edges[0], rms(x) if np.ndim(x) else math.nan)
         scale = max((x for n, x in entering.items() if n in self.leaves and x >= 0), default=0)
         for leaf, entry in self.leaves.items():
@@ -183,7 +182,7 @@ class Reader:
 
     def _read_squashing(self, activation: Activation, nodes: list[Node]) -> None:
         for node in nodes:
-            out = _first_rows(_saved(node)["out"])
+            out = _first_rows(saved_by_name(node)["out"])
             if self.ops[node] == "lstm_gates":
                 out = np.split(out, 4, axis=1)[2]  # The candidate. A gate is meant to shut.
             flat = np.abs(out if activation.op == "tanh" else 2 * out - 1) > _FLAT
@@ -198,7 +197,7 @@ class Reader:
                 break
             is_loss = op in ("binary_cross_entropy", "mse_loss")
             if is_loss and self._source(user.edges[0]) == (node, False):
-                target = _saved(user).get("target")
+                target = saved_by_name(user).get("target")
                 if target is not None and np.size(target) == math.prod(node.shape):
                     activation.loss = op
                     if op == "binary_cross_entropy":
@@ -209,7 +208,7 @@ class Reader:
 
     def _target_scale(self) -> float:
         losses = [node for node, op in self.ops.items() if op == "mse_loss"]
-        return rms(np.asarray(_saved(losses[-1]).get("target", 0.0))) if losses else 0.0
+        return rms(np.asarray(saved_by_name(losses[-1]).get("target", 0.0))) if losses else 0.0
 
     def _squashed_twice(self) -> Iterator[tuple[str, str, Origin | None]]:
         """Each softmax or sigmoid that feeds a loss which expects to do that itself."""
@@ -223,7 +222,7 @@ class Reader:
 
 
 def _read_relu(activation: Activation, nodes: list[Node], dim: int) -> None:
-    for saved in map(_saved, nodes):
+    for saved in map(saved_by_name, nodes):
         if "out" not in saved and not ("x" in saved and np.array_equal(saved.get("limit", 1), 0)):
             return  # A clamp is a ReLU only at 0.
         values = saved["out"] if "out" in saved else saved["x"]
@@ -238,8 +237,3 @@ def _first_rows(array: Any) -> Any:
     if array.size <= _MOST_VALUES:
         return array
     return array[: max(1, _MOST_VALUES * len(array) // array.size)]
-
-
-def _saved(node: Node) -> dict[str, Any]:
-    plan = plan_of(node)
-    return by_name(plan, node.memory[1]) if plan else {}

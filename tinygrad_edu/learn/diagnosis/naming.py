@@ -1,14 +1,12 @@
 """Calling tensors what the user calls them: `model.fc1.weight`, `model.layers[0].bias` or `W1`."""
 
-import inspect
-import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ...core.tensor import Tensor
 from ...nn import Module, Parameter
 from ...nn.module import LIVING
-from ...watching import is_ours
+from ..variables import user_variables
 
 Family = list[tuple[str, Tensor]]  # The tensors of one model, with their names.
 
@@ -18,7 +16,7 @@ _LONGEST_LIST = 256  # A longer one holds data, not layers.
 
 def families(tensors: Iterable[Tensor]) -> Iterator[Family]:
     """The models, lists and variables that hold the tensors."""
-    unnamed, variables = {id(x) for x in tensors}, user_variables()
+    unnamed, variables = {id(x) for x in tensors}, nearby_variables()
     models = [list(_members(model_name(x, variables), x)) for x in _outermost_modules()]
     # The model that explains the most comes first. Of two such, the smaller is the one in use.
     models.sort(key=lambda family: (-sum(id(x) in unnamed for _, x in family), len(family)))
@@ -28,6 +26,11 @@ def families(tensors: Iterable[Tensor]) -> Iterator[Family]:
             yield family
     if unnamed:
         yield from _loose(unnamed, variables)
+
+
+def nearby_variables() -> dict[str, Any]:
+    """The user's variables, except `self`, which names nothing in a report."""
+    return {name: x for name, x in user_variables(_MOST_FRAMES).items() if name != "self"}
 
 
 def model_name(model: Module, variables: dict[str, Any]) -> str:
@@ -77,30 +80,3 @@ def _items(name: str, value: Any) -> list[tuple[str, Any]]:
 
 def _is_leaf(x: Any) -> bool:
     return issubclass(type(x), Tensor) and x._node is not None and x._node is x._leaf
-
-
-def user_variables() -> dict[str, Any]:
-    """The variables of the user's innermost calls, and then that code's globals."""
-    frames: list[Any] = []
-    frame: Any = sys._getframe()
-    while frame is not None and len(frames) < _MOST_FRAMES:
-        if not is_ours(frame.f_code):
-            frames.append(frame)
-        frame = frame.f_back
-    found: dict[str, Any] = {}
-    for scope in [*map(_locals, frames), *(frame.f_globals for frame in frames[:1])]:
-        for name, value in list(scope.items()):
-            if not str(name).startswith("_") and name != "self":
-                found.setdefault(name, value)
-    return found
-
-
-def _locals(frame: Any) -> dict[str, Any]:
-    snapshot = frame.f_locals
-    variables = dict(snapshot)
-    # Before Python 3.13 a function's frame keeps this snapshot, and with it that step's graph.
-    # Empty it, unless more than the frame and this function hold it: the user called locals().
-    is_copy = type(snapshot) is dict and frame.f_code.co_flags & inspect.CO_OPTIMIZED
-    if is_copy and sys.getrefcount(snapshot) <= 3:
-        snapshot.clear()
-    return variables

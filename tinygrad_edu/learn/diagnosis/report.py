@@ -69,7 +69,10 @@ def _as_html(finding: Finding) -> str:
 
 @contextlib.contextmanager
 def diagnose() -> Iterator[Report]:
-    """Watch the training inside a `with` block. It changes nothing about the run."""
+    """Watch the training inside a `with` block.
+
+    It changes nothing about the run, except that recurrent layers may round differently.
+    """
     record = Recorder()
     watchers.append(record)
     try:

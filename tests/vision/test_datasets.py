@@ -233,6 +233,36 @@ def test_image_folder(photos):
     assert datasets.DatasetFolder(photos, os.path.getsize, ".db", allow_empty=True)[0] == (1, 1)
 
 
+@pytest.mark.parametrize("ending", ["png", "jpg", "bmp", "tif", "webp", "ppm"])
+@pytest.mark.filterwarnings("ignore:(Corrupt EXIF|Truncated File)")
+def test_an_image_that_is_cut_anywhere_is_named(ending, tmp_path):
+    path = tmp_path / f"cut.{ending}"
+    noise = np.random.RandomState(0).randint(0, 256, (200, 200, 3), np.uint8)
+    Image.fromarray(noise).save(path)
+    whole = path.read_bytes()
+    inside_a_chunks_name = [whole.rindex(b"IDAT") + 1] if ending == "png" else []
+    for length in [0, 4, 10, 37, len(whole) // 2, *inside_a_chunks_name]:
+        path.write_bytes(whole[:length])
+        with pytest.raises(OSError, match=rf"cut\.{ending} as an image"):
+            datasets.folder.pil_loader(path)
+
+
+@pytest.mark.parametrize("ending", ["png", "tif", "pgm"])
+def test_a_16_bit_image_is_not_turned_white(ending, tmp_path):
+    (tmp_path / "scans").mkdir()
+    levels = DIGITS[0].astype(np.uint16) * 257
+    Image.fromarray(levels).save(tmp_path / f"scans/1.{ending}")
+    with pytest.raises(NotImplementedError, match=rf"1\.{ending} has more than 8 bits"):
+        datasets.ImageFolder(tmp_path)[0]
+    image, _ = datasets.ImageFolder(tmp_path, loader=T.vision.io.decode_image)[0]
+    assert image.tolist() == [levels.tolist()]
+
+
+def test_download_url_needs_a_name(server, tmp_path):
+    with pytest.raises(ValueError, match="Pass filename"):
+        datasets.utils.download_url(f"{server.url}/", tmp_path)
+
+
 def test_image_folder_names_what_is_wrong(photos):
     with pytest.raises(FileNotFoundError, match="Each class needs one"):
         datasets.ImageFolder(photos / "café")

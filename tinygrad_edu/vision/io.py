@@ -13,6 +13,12 @@ from .transforms.functional import pil_to_tensor
 
 __all__ = ["ImageReadMode", "decode_image", "read_file", "read_image"]
 
+_TOO_DEEP = (
+    "{} has more than 8 bits to a pixel, and reading it as {} would turn every value above 255 "
+    "white. Save it with 8 bits, or read it with decode_image(path), which keeps its values. "
+    "ImageFolder takes that as loader=decode_image."
+)
+
 
 class ImageReadMode(enum.Enum):
     """The channels to read an image into."""
@@ -26,19 +32,23 @@ class ImageReadMode(enum.Enum):
 
 def open_image(file: Any, mode: str | None, upright: bool = False) -> Any:
     """The whole of an image, in one of Pillow's modes. Any error names the file."""
+    name = "these bytes" if isinstance(file, io.BytesIO) else file
     try:
         with library("PIL.Image").open(file) as image:
             turned = library("PIL.ImageOps").exif_transpose(image) if upright else image
+            if mode and image.mode[0] in "IF" and np.asarray(image).max() > 255:
+                raise NotImplementedError(_TOO_DEEP.format(name, mode))
             # A PNG's palette indices are often the classes of a mask, so they are kept.
             as_stored = {"1": "L", "P": "P" if image.format == "PNG" else None}.get(image.mode)
             return turned.convert(mode or as_stored)
-    except OSError as error:
-        if error.errno:  # The system's own errors name it already.
+    except (OSError, SyntaxError, ValueError) as error:  # Pillow's decoders raise all three.
+        if getattr(error, "errno", None):  # The system's own errors name it already.
             raise
         advice = "It is damaged, or is not the image that its name says. Replace or remove it."
         if os.path.basename(str(file)).startswith("._"):
             advice = "macOS leaves such a `._` file beside each one that it copies. Remove them."
-        raise type(error)(f"Cannot read {file} as an image ({error}). {advice}") from None
+        kind = type(error) if isinstance(error, OSError) else OSError
+        raise kind(f"Cannot read {name} as an image ({error}). {advice}") from None
 
 
 def read_file(path: Any) -> Tensor:

@@ -32,7 +32,10 @@ def fetch(urls: Sequence[str], path: str, md5: str | None) -> None:
 
 def download_url(url: str, root: Root, filename: str | None = None, md5: str | None = None) -> None:
     """Download a file into `root`, unless it is there already."""
-    path = os.path.join(os.path.expanduser(root), filename or os.path.basename(url))
+    filename = filename or os.path.basename(url)
+    if not filename:
+        raise ValueError(f"download_url: {url} does not end in a file's name. Pass filename.")
+    path = os.path.join(os.path.expanduser(root), filename)
     if not check_integrity(path, md5):
         fetch([url], path, md5)
 

@@ -97,15 +97,14 @@ def position(index: Any) -> int:
 
 def as_image(pixels: Array, transform: MaybeTransform) -> Any:
     """A Pillow image. If the first step would only turn that back into an array, the array."""
-    steps: Any = transform.transforms if type(transform) in _CHAINS else [transform]  # type: ignore[union-attr]
-    if (
-        type(steps) is list
-        and steps
-        and type(steps[0]) in _READ_ARRAYS
-        and pixels.dtype == np.uint8
-    ):
+    if type(_first_step(transform)) in _READ_ARRAYS and pixels.dtype == np.uint8:
         return pixels
     return library("PIL.Image").fromarray(pixels)
+
+
+def _first_step(transform: Any) -> Any:
+    is_chain = type(transform) in _CHAINS and type(transform.transforms) is list
+    return transform.transforms[0] if is_chain and transform.transforms else transform
 
 
 def _check_transform(what: str, given: Any) -> None:

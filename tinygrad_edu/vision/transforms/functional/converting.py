@@ -68,9 +68,8 @@ def to_pil_image(pic: Any, mode: str | None = None) -> Image:
             "A tensor is (C, H, W) and an array (H, W, C). For a batch, use make_grid."
         )
     if pixels.dtype.kind == "f" and mode != "F":
-        with np.errstate(
-            invalid="ignore"
-        ):  # Values outside [0, 1] wrap round, as torchvision's do.
+        # Values outside [0, 1] wrap round, as torchvision's do.
+        with np.errstate(invalid="ignore"):
             pixels = (pixels * 255).astype(np.int64).astype(np.uint8)
     height, width, channels = pixels.shape
     modes = _MODES.get((pixels.dtype.name, channels))

@@ -11,6 +11,11 @@ from ..base import Step
 from ..functional.images import InterpolationMode, is_pillow
 
 
+def sample_of(inputs: tuple[Any, ...]) -> Any:
+    """A transform's arguments as one sample."""
+    return inputs[0] if len(inputs) == 1 else inputs
+
+
 def each(sample: Any, change: Callable[[Any], Any]) -> Any:
     """The sample, with `change` applied to everything in it."""
     if isinstance(sample, dict):
@@ -37,7 +42,7 @@ class Transform(Step):
         return super().forward(inpt)
 
     def forward(self, *inputs: Any) -> Any:
-        sample = inputs[0] if len(inputs) == 1 else inputs
+        sample = sample_of(inputs)
         image = self._image_in(sample)
         if image is None:
             return sample

@@ -6,7 +6,7 @@ from typing import Any
 from .... import ops
 from ..base import happens, probability
 from ..composing import Transforms, checked
-from .base import Transform, each
+from .base import Transform, each, sample_of
 
 __all__ = ["Compose", "Identity", "Lambda", "RandomApply", "RandomChoice", "RandomOrder"]
 
@@ -24,7 +24,7 @@ class Compose(Transform):
         return self.transforms
 
     def forward(self, *inputs: Any) -> Any:
-        sample = inputs[0] if len(inputs) == 1 else inputs
+        sample = sample_of(inputs)
         for step in self._chosen():
             sample = step(sample) if len(inputs) == 1 else step(*sample)
         return sample
@@ -77,7 +77,7 @@ class Lambda(Transform):
         self.lambd, self.types = lambd, types or (object,)
 
     def forward(self, *inputs: Any) -> Any:
-        sample = inputs[0] if len(inputs) == 1 else inputs
+        sample = sample_of(inputs)
         return each(sample, lambda x: self.lambd(x) if isinstance(x, self.types) else x)
 
     def extra_repr(self) -> str:
@@ -89,4 +89,4 @@ class Identity(Transform):
     """Change nothing."""
 
     def forward(self, *inputs: Any) -> Any:
-        return inputs[0] if len(inputs) == 1 else inputs
+        return sample_of(inputs)

@@ -23,6 +23,11 @@ ASSUMED = {  # A config.json that says otherwise describes another network.
     "scale_attn_weights": True,
     "scale_attn_by_inverse_layer_idx": False,
 }
+NEEDED = {  # With the least value of each.
+    **dict.fromkeys(["vocab_size", "n_positions", "n_embd", "n_head", "n_layer"], 1),
+    "eos_token_id": 0,
+    "layer_norm_epsilon": 0.0,
+}
 
 
 class Block(nn.Module):
@@ -65,6 +70,30 @@ class GPT2(nn.Module):
         return F.linear(self.ln_f(x[:, -1:] if last_only else x), self.wte.weight)
 
 
+def read_config(path):
+    """The settings in a config.json, if they describe a network that `GPT2` can build."""
+    try:
+        config = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is not valid JSON ({error}).") from None
+    if not isinstance(config, dict):
+        raise ValueError(f'{path} must hold settings by name, as in {{"n_layer": 6}}.')
+    for key, value in ASSUMED.items():
+        if config.get(key, value) != value:
+            raise ValueError(
+                f"In {path}, {key} is {config[key]!r}. This script has only {value!r}."
+            )
+    for key, least in NEEDED.items():
+        if key not in config:
+            raise ValueError(f"{path} has no {key}.")
+        if type(config[key]) not in (int, type(least)) or not config[key] >= least:
+            kind = "a whole number" if type(least) is int else "a number"
+            raise ValueError(f"In {path}, {key} is {config[key]!r}, not {kind} from {least:g} up.")
+    if config["n_embd"] % config["n_head"]:
+        raise ValueError(f"In {path}, n_embd must be a multiple of n_head.")
+    return config
+
+
 def load(name):
     """The model and its tokenizer, from a folder or by their name on Hugging Face."""
     hub, tokenizers, _ = (need(x, "gpt2") for x in ("huggingface_hub", "tokenizers", "safetensors"))
@@ -72,10 +101,7 @@ def load(name):
     def fetch(file):
         return Path(name, file) if Path(name).is_dir() else Path(hub.hf_hub_download(name, file))
 
-    config = json.loads(fetch("config.json").read_bytes())
-    for key, value in ASSUMED.items():
-        if config.get(key, value) != value:
-            raise ValueError(f"Its {key} is {config[key]!r}, and this script has only {value!r}.")
+    config = read_config(fetch("config.json"))
     tokenizer = tokenizers.Tokenizer.from_str(fetch("tokenizer.json").read_text("utf-8-sig"))
     state = {}
     for key, tensor in torch.load(fetch("model.safetensors")).items():

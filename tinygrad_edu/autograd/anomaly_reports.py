@@ -26,12 +26,8 @@ _ADVICE = {
     "log_softmax": _ROW,
 }
 _FAMILIAR = {"choose": "where", "only_where": "where", "power": "pow", "take": "indexing"}
-_FAMILIAR |= {
-    "put": "assignment",
-    "convolve": "convolution",
-    "at_least": "clamp",
-    "at_most": "clamp",
-}
+_FAMILIAR |= {"put": "assignment", "convolve": "convolution"}
+_FAMILIAR |= {"at_least": "clamp", "at_most": "clamp"}
 
 
 def is_finite(x: Any) -> bool:
@@ -90,11 +86,8 @@ def backward_report(name: str, node: Node, grad: Any, result: Any, inputs: dict[
     arriving = {
         f"the gradient arriving{f' ({i})' * (len(grads) > 1)}": g for i, g in enumerate(grads)
     }
-    what = (
-        f"{name}.backward"
-        if isinstance(node, CallNode)
-        else f"in backward, the derivative of {name}"
-    )
+    is_function = isinstance(node, CallNode)
+    what = f"{name}.backward" if is_function else f"in backward, the derivative of {name}"
     lines = _evidence(f"{what} produced", result, inputs | arriving, node.origin)
     first = np.asarray(raw(grads[0]))
     if not all(map(is_finite, grads)):
@@ -108,21 +101,19 @@ def backward_report(name: str, node: Node, grad: Any, result: Any, inputs: dict[
 
 def _was_discarded(grad: Any, result: Any) -> bool:
     nan = np.isnan(result)
-    return bool(
-        ((grad == 0) & nan).any() if grad.shape == nan.shape else nan.any() and not grad.any()
-    )
+    if grad.shape == nan.shape:
+        return bool(((grad == 0) & nan).any())
+    return bool(nan.any() and not grad.any())
 
 
 def step_report(optimizer: str, origin: Origin | None, number: int, param: Tensor, lr: Any) -> str:
     what = f"{optimizer}.step gave parameter {number}, of shape {tuple(param.shape)},"
     lines = _evidence(what, param._array, {"its gradient": param._grad}, origin)
     if is_finite(param._grad):
-        return "\n".join(
-            [*lines, f"The learning rate is {lr}. Lower it, or check the other options."]
-        )
-    return "\n".join(
-        [*lines, "The gradient was already bad. Run backward under detect_anomaly too."]
-    )
+        lines.append(f"The learning rate is {lr}. Lower it, or check the other options.")
+    else:
+        lines.append("The gradient was already bad. Run backward under detect_anomaly too.")
+    return "\n".join(lines)
 
 
 def loss_report(loss: Tensor, cause: str | None) -> str:

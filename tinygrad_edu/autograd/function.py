@@ -11,7 +11,7 @@ from ..core.errors import changed_error, spent_error
 from ..core.graph import Array, Node
 from ..core.modes import mode, no_grad
 from ..core.primitives import owned
-from ..core.storage import checksum, now
+from ..core.storage import Storage, checksum, now
 from ..core.tensor import Tensor, raw, wrap
 from ..core.writes import check_writable, rewire
 from ..watching import user_origin
@@ -85,10 +85,9 @@ class Function:
                 cls.setup_context(ctx, inputs, result)
         if not (mode.recording and any(ctx.needs_input_grad)):
             return result
-        outputs = _record(
-            cls, ctx, inputs, nodes, result if isinstance(result, tuple) else (result,)
-        )
-        return outputs if isinstance(result, tuple) else outputs[0]
+        if isinstance(result, tuple):
+            return _record(cls, ctx, inputs, nodes, result)
+        return _record(cls, ctx, inputs, nodes, (result,))[0]
 
 
 def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
@@ -201,16 +200,12 @@ class CallNode(Node):
 
     def save(self, numbers: dict[int, int], places: dict[int, Node | None]) -> None:
         """Take the tensors off `ctx`. A saved output goes by its number, to avoid a cycle."""
-        self.saved = [
-            None
-            if x is None
-            else (
-                x._storage.keep(x._array),
-                x._storage,
-                numbers.get(id(x), places.get(id(x), x.node)),
-            )
-            for x in self.memory._to_save
-        ]
+
+        def entry(x: Tensor) -> tuple[Array, Storage, int | Node | None]:
+            place = numbers.get(id(x), places.get(id(x), x.node))
+            return x._storage.keep(x._array), x._storage, place
+
+        self.saved = [None if x is None else entry(x) for x in self.memory._to_save]
         self.saved_at = now()
         self.memory._to_save = self.memory._dirty = self.memory._constant = ()
         self.stashed = [
@@ -239,6 +234,18 @@ class CallNode(Node):
         if not hasattr(self.function, "backward"):
             raise NotImplementedError(f"{name} needs a static method backward(ctx, grad).")
         grads = [self._incoming(grad.get(i), i, ctx._materialize) for i in range(len(self.outputs))]
+        results = self._run_backward(ctx, grads)
+        if not retain_graph and self.saved:
+            self.memory, self.saved, self.stashed = None, [], []
+        wanted = [(i, x) for i, x in enumerate(results) if self.inputs[i]]
+        return [
+            (edge, self._outgoing(x, i, edge, on_tensors))
+            for edge, (i, x) in zip(self.edges, wanted, strict=True)
+            if x is not None and (needed is None or edge in needed)
+        ]
+
+    def _run_backward(self, ctx: FunctionCtx, grads: list[Tensor | None]) -> list[Any]:
+        """What the user's `backward` gives for each input."""
         ctx._to_save = tuple(self._restored())
         # Outputs kept as attributes join the graph for now: for good would make a cycle.
         kept = [(x, number) for x, _, number in self.stashed if number is not None and not x.node]
@@ -251,21 +258,13 @@ class CallNode(Node):
             for x, _ in kept:
                 x._node = None
         results = results if isinstance(results, (tuple, list)) else [results]
-        if len(results) < len(self.inputs) or any(
-            x is not None for x in results[len(self.inputs) :]
-        ):
+        name, count = self.function.__name__, len(self.inputs)
+        if len(results) < count or any(x is not None for x in results[count:]):
             raise RuntimeError(
                 f"{name}.backward returned {len(results)} gradients, but forward took "
-                f"{len(self.inputs)} inputs. Return one for each, with None where there is none."
+                f"{count} inputs. Return one for each, with None where there is none."
             )
-        if not retain_graph and self.saved:
-            self.memory, self.saved, self.stashed = None, [], []
-        wanted = [(i, x) for i, x in enumerate(results[: len(self.inputs)]) if self.inputs[i]]
-        return [
-            (edge, self._outgoing(x, i, edge, on_tensors))
-            for edge, (i, x) in zip(self.edges, wanted, strict=True)
-            if x is not None and (needed is None or edge in needed)
-        ]
+        return list(results[:count])
 
     def _incoming(self, grad: Array, number: int, materialize: bool) -> Tensor | None:
         if grad is None:

@@ -14,11 +14,8 @@ Gradients = Tensor | Iterable[Tensor | None] | None
 
 
 def as_tuple(values: Any) -> tuple[Any, ...]:
-    return (
-        (values,)
-        if isinstance(values, Tensor) or not isinstance(values, Iterable)
-        else tuple(values)
-    )
+    several = isinstance(values, Iterable) and not isinstance(values, Tensor)
+    return tuple(values) if several else (values,)
 
 
 def _seeds(

@@ -25,10 +25,8 @@ class LocationScale(Distribution):
         return self.loc
 
     def rsample(self, sample_shape: Shape = ()) -> Tensor:
-        return (
-            self.loc
-            + self._noise(self.loc.new_empty(self._extended_shape(sample_shape))) * self.scale
-        )
+        noise = self._noise(self.loc.new_empty(self._extended_shape(sample_shape)))
+        return self.loc + noise * self.scale
 
     def _noise(self, blank: Tensor) -> Tensor:
         """Samples for `loc` 0 and `scale` 1, in the shape and dtype of `blank`."""

@@ -52,6 +52,6 @@ class StudentT(LocationScale):
         return log_width + (self.df / 2).lgamma() - ((self.df + 1) / 2).lgamma()
 
     def _noise(self, blank: Tensor) -> Tensor:
-        return (
-            blank.normal_() * (self.df / Chi2(self.df.expand(blank.shape), False).rsample()).sqrt()
-        )
+        normal = blank.normal_()
+        squares = Chi2(self.df.expand(blank.shape), validate_args=False).rsample()
+        return normal * (self.df / squares).sqrt()

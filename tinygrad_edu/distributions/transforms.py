@@ -201,6 +201,7 @@ class ComposeTransform(Transform):
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
         total = sum_last(x.new_zeros(x.shape), self.event_dim)
         for part in self.parts:
-            each = part.log_abs_det_jacobian(x, x := part(x))
-            total = total + sum_last(each, self.event_dim - part.event_dim)
+            y = part(x)
+            each = part.log_abs_det_jacobian(x, y)
+            total, x = total + sum_last(each, self.event_dim - part.event_dim), y
         return total

@@ -41,9 +41,7 @@ class Uniform(Distribution):
         return (self.high - self.low) ** 2 / 12
 
     def rsample(self, sample_shape: Shape = ()) -> Tensor:
-        return self.low + ops.rand(self._extended_shape(sample_shape), dtype=self.low.dtype) * (
-            self.high - self.low
-        )
+        return self.icdf(ops.rand(self._extended_shape(sample_shape), dtype=self.low.dtype))
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)

@@ -1,9 +1,10 @@
-"""The native back end: a program as vectorised machine code, through llvmlite.
+"""The native back end: a program as vectorised machine code, through llvmlite. In order:
 
-fusing, planning     which values make up each kernel, and where each result goes
-drafting, tiling     a `kernel`'s axes, its vector lanes, and the layout of its output
-loops                its IR, written with `vectors` and `maths`
-assembling           the Python function that runs the kernels, with NumPy in between
+- `blocking`, `fusing`, `planning`: which values make up each kernel, and their place in `memory`.
+- `formulas`, `drafting`, `tiling`: a `kernel`'s terms, its axes, and its vector lanes.
+- `loops`, `nest`: its IR, written with `vectors` and `maths`.
+- `machine`, `sharing`: LLVM, and the threads that large kernels are shared among.
+- `assembling`: the Python function that runs the kernels, with NumPy in between.
 """
 
 from .assembling import build as build

@@ -357,3 +357,21 @@ def test_what_a_step_stores(line):
             yield step(T.randn(2)), vars(things["odd"]), box, model, things["pair"], things["table"]
 
     assert compare(scenario)[0].replays >= 3
+
+
+@like_eager(traces=1)
+def test_an_index_that_repeats_one_place(compile):
+    def step(x, i):
+        keys = T.zeros(9, dtype=T.long), i.expand(9), i.expand(2, 9), i + T.arange(2).expand(9, 2)
+        return [T.autograd.grad(x[key].cumsum(0).square().sum(), x) for key in keys]
+
+    step = compile(step)
+    for _ in range(3):
+        yield step(T.randn(4, 3, dtype=T.float64, requires_grad=True), T.randint(0, 3, (1,)))
+
+
+@like_eager(traces=1)
+def test_a_convolution_of_integers(compile):
+    step = compile(lambda x, w: T.nn.functional.conv1d(x, w))
+    for _ in range(2):
+        yield step(T.randint(0, 9, (2, 3, 8)), T.randint(0, 9, (2, 3, 2)))

@@ -79,9 +79,8 @@ class _Costs:
     def choices(self) -> Iterator[Tile]:
         kernel = self.kernel
         # Along these axes, two elements may be written to one place.
-        colliding = [
-            x for x in self.looked_up[-1] if kernel.output and not kernel.output.strides[x]
-        ]
+        strides = kernel.output.strides if kernel.output and kernel.output.lookups else ()
+        colliding = [axis for axis, stride in enumerate(strides[: kernel.outer]) if not stride]
         for lane in reversed(range(len(kernel.sizes))):
             if lane in colliding and lane < max(colliding):
                 continue  # The lanes' loop is the innermost, and writes must keep their order.

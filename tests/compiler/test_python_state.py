@@ -40,7 +40,7 @@ PLACES = {
     "int to float": ("k = 2", "x.long() * k", "k = 2.0"),
     "signed zero": ("k = 0.0", "1 / (x * k)", "k = -0.0"),
     "replaced builtin": ("", "x * round(2.5)", "builtins.round = math.ceil"),
-    "operator": ("", "x - 3", "T.Tensor.__sub__ = T.add"),
+    "replaced operator": ("", "x - 3", "T.Tensor.__sub__ = T.add"),
     "reflected operator": ("", "3 * x", "T.Tensor.__rmul__ = T.add"),
     "subclass's operator": ("p = nn.Parameter(T.ones(3))", "p - x", "nn.Parameter.__sub__ = T.add"),
     "operator in a layer": (
@@ -278,7 +278,7 @@ BYSTANDERS = {
         "sum(p.sum() for p in m.parameters())",
         "m.seen.append(1)",
     ),
-    "plain format": (
+    "plain text": (
         "b = Box(k=2, j=1)",
         "x * b.k * len('{:.2f}{}'.format(1, b is b))",
         "b.j += 1",

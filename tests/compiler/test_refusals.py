@@ -118,6 +118,9 @@ def test_a_number_that_keeps_changing_ends_in_a_warning_and_a_bounded_cache():
         assert [step(T.ones(()), n).item() for n in range(90)] == list(range(90))
     assert len(caught) == 1 and step.traces_made < 40
     assert len(step._traces) == compiling.MOST_TRACES
+    for n in range(5000):
+        step(T.ones(()), -n)
+    assert step.traces_made < 40  # Traces that never pay become ever rarer.
 
 
 def test_a_fault_of_a_back_end_is_reported_and_survived(monkeypatch):

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib.util
+import math
 import sys
 import warnings
 from collections.abc import Callable
@@ -21,8 +22,9 @@ from .replay import Built, Trace
 from .tracing import ONE_AT_A_TIME, Tracer
 
 MOST_TRACES = 16  # Kept at one time. The one that was used longest ago goes first.
-_FREE_TRACES = 32  # After these, each new trace must be earned...
-_CALLS_PER_TRACE = 100  # ...by this many calls.
+_FREE_TRACES = 32  # A trace costs as much as hundreds of calls. After these, each must be earned
+_REPLAYS_PER_TRACE = 500  # by this many replays,
+_MISSES_PER_TRACE = 100  # or by waiting: 1, 4, 9... times this many calls that no trace fits.
 _MOST_FIRST_TIMES = 3  # A step that sets something up this often in a row always will.
 
 
@@ -92,7 +94,8 @@ class Compiled:
         if self._eager_calls_left:
             self._eager_calls_left -= 1
             return False
-        if self.traces_made < _FREE_TRACES + (self.replays + self._misses) // _CALLS_PER_TRACE:
+        earned = self.replays // _REPLAYS_PER_TRACE + math.isqrt(self._misses // _MISSES_PER_TRACE)
+        if self.traces_made < _FREE_TRACES + earned:
             return True
         cause = f"{miss.label} keeps changing, and each change needs a new trace"
         self._complain(f"{cause}. Keep shapes fixed, and changing numbers in tensors", miss.origin)

@@ -39,7 +39,7 @@ def _twin_class(module: Module, members: dict[str, Any]) -> type:
 
 
 def _attribute(twin: Any, name: str) -> Any:
-    """Lazy layers and `parametrize` give a module another class. Its twin follows when next used."""
+    """Lazy layers and `parametrize` give a module another class. Its twin follows here."""
     module, cls, members = type(twin)._twin
     if type(module) is not cls:
         vars(object)["__class__"].__set__(twin, _twin_class(module, members))

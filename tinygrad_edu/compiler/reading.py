@@ -83,7 +83,7 @@ class Reader:
         return None
 
     def _tensor_method(self, frame: FrameType) -> None:
-        """A method or an operator that has run may be replaced on its class before the next call."""
+        """A method or an operator that has run may be replaced before the next call."""
         methods = self._methods.get(id(frame.f_code))
         if methods and not self._is_engines_call(frame):
             variables = frame.f_locals

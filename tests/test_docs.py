@@ -1,6 +1,7 @@
 """The README and the manual: their examples run, and what they take from the code is current."""
 
 import ast
+import codeop
 import re
 import runpy
 import subprocess
@@ -41,6 +42,16 @@ def anchors(page):
 def test_examples_print_what_they_show(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert len(run(page)) > 2  # It raises if one does not, and returns the names they defined.
+
+
+@each([page for page in PAGES if blocks(page, "pycon")])
+def test_examples_can_be_typed_at_the_prompt(page):
+    # Unlike doctest, the prompt ends a block at its first empty line, and not before.
+    for session in blocks(page, "pycon"):
+        for typed in re.findall(r"^>>> .*\n(?:\.\.\.(?: .*)?\n)*", session, re.MULTILINE):
+            source = "\n".join(line[4:] for line in typed.splitlines())
+            assert "\n\n" not in source
+            assert codeop.compile_command(source), source
 
 
 @pytest.mark.parametrize("code", ["pycon\n>>> 1 + 1\n3", "python\nprint(1 + 1)  # 3"])

@@ -12,7 +12,7 @@ from support import check, const, leaf
 import tinygrad_edu as T
 from tinygrad_edu import nn
 from tinygrad_edu.nn import functional as F
-from tinygrad_edu.ops import columns, convolution, pooling
+from tinygrad_edu.ops import columns, convolution, maxima
 
 
 def test_batchnorm_normalises_with_biased_variance_but_tracks_the_unbiased_one():
@@ -70,6 +70,7 @@ def test_convolving_in_pieces_is_unfolding_and_multiplying(
     monkeypatch.setattr(convolution, "pieces", columns.pieces.__wrapped__)  # Without the cache.
     monkeypatch.setattr(columns, "_PIECE", 1)
     monkeypatch.setattr(columns, "_LEAST_COLUMNS", at_once)
+    monkeypatch.setattr(columns, "_TILE", 20 * at_once)
     T.manual_seed(0)
     shapes = (batch, 2, 9, width), (outputs, 2, 3, 2)
     x, w = inputs = [T.randn(shape, dtype=T.float64, requires_grad=True) for shape in shapes]
@@ -82,11 +83,39 @@ def test_convolving_in_pieces_is_unfolding_and_multiplying(
         check(a, b.detach(), rtol=1e-10, atol=1e-10)
 
 
-def test_max_pooling_in_pieces_sends_the_gradient_to_the_first_of_equals(monkeypatch):
-    monkeypatch.setattr(pooling, "_PIECE", 20)
-    x = leaf(np.ones((3, 3, 2, 4)))
-    F.max_pool2d(x, 2).sum().backward()
-    check(x.grad, np.broadcast_to([[1, 0, 1, 0], [0, 0, 0, 0]], x.shape))
+@pytest.mark.parametrize("piece", [50, 10**5])
+@pytest.mark.parametrize("odd_value", [-np.inf, np.inf, np.nan])
+@pytest.mark.parametrize(
+    ("image", "options"),
+    [
+        ((41,), (2,)),
+        ((41,), (4, 3)),
+        ((7, 9), (2,)),
+        ((7, 9), (2, 1, 0, 2)),
+        ((7, 9), (2, 2, 1)),
+        ((7, 9), (3, 2, 1)),
+        ((3, 300), (2,)),
+        ((4, 5, 6), (2,)),
+        ((9, 9), (9,)),
+    ],
+)
+def test_max_pooling_many_planes_finds_the_first_of_equals(
+    image, options, odd_value, piece, monkeypatch
+):
+    monkeypatch.setattr(maxima, "_PIECE", piece)
+    T.manual_seed(0)
+    x, pool = T.randint(3, (7, 11, *image)).double(), getattr(F, f"max_pool{len(image)}d")
+    x[T.rand(x.shape) < 0.1] = odd_value
+    grad = T.randn_like(pool(x, *options))
+
+    def results():
+        y, positions = pool(x.requires_grad_(), *options, return_indices=True)
+        return y.detach(), positions, *T.autograd.grad(y, x, grad)
+
+    quick = results()
+    monkeypatch.setattr(maxima, "_FEW", np.inf)  # Now it is NumPy's max and argmax.
+    for a, b in zip(quick, results(), strict=True):
+        np.testing.assert_array_equal(a.numpy(), b.numpy())
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ NumPy is quick only along long runs of memory, and a row of a small image is sho
 ways to a longer run. The window can slide on past the end of each row and into the next, which
 makes a few spare results. Or the samples can go last.
 
-The arrays here have shape (channels, outer, *image, inner): either `outer` or `inner` counts the
+The arrays here have shape (outer, channels, *image, inner): either `outer` or `inner` counts the
 samples, and the other is 1.
 """
 
@@ -21,6 +21,8 @@ from .windows import Shape, Windows, kernel_shape, steps_shape
 _PIECE = 1 << 18  # Elements unfolded at a time: few enough to stay in the cache.
 _LEAST_COLUMNS = 512  # With fewer at a time, BLAS spends too long rearranging the weights.
 _MOST_COLUMNS = 6000  # With more, it is slow at a product of few rows.
+_FEWEST_COLUMNS = 40  # For a sample to have a product of its own.
+_TILE = 1 << 13  # Elements that fit in the nearest cache.
 _RUN = 64  # Elements enough to hide what NumPy spends on starting a run.
 _MOST_SPARE = 1.3  # How many windows may be worked out for each one that is wanted.
 
@@ -48,11 +50,24 @@ class Piece(NamedTuple):
         return self.bands[0].windows[1:] != self.windows[1:]
 
     def of(self, batch: Array) -> Array:
-        """A view of these samples, with shape (channels, outer, *image, inner)."""
+        """A view of these samples, with shape (outer, channels, *image, inner)."""
         part = batch[self.samples]
         if self.samples_last:
-            return part.transpose(*range(1, part.ndim), 0)[:, None]
-        return part.swapaxes(0, 1)[..., None]
+            return part.transpose(*range(1, part.ndim), 0)[None]
+        return part[..., None]
+
+    def put(self, batch: Array, images: Array) -> None:
+        """`self.of(batch)[...] = images`. If the samples have to move, it goes tile by tile."""
+        target = self.of(batch)
+        if not self.samples_last or images.size <= _TILE:
+            target[...] = images
+            return
+        _, channels, height, *_ = images.shape
+        rows = max(_TILE // images[0, 0, 0].size, 1)
+        planes = max(rows // height, 1)
+        for c, row in itertools.product(range(0, channels, planes), range(0, height, rows)):
+            tile = 0, slice(c, c + planes), slice(row, row + rows)
+            target[tile] = images[tile]
 
     def blank(self, x: Array) -> tuple[Array, Array]:
         """Zeros with room for these samples and their padding, and a view without the padding."""
@@ -72,7 +87,9 @@ class Piece(NamedTuple):
         return _around(self.of(y), steps, [slice(s.steps) for s in self.windows])
 
     def padded(self, x: Array) -> Array:
-        """A copy of these samples, with zeros wherever a window goes beyond them."""
+        """These samples in one block of memory, with zeros wherever a window goes beyond them."""
+        if self.room == x.shape[2:]:
+            return np.ascontiguousarray(self.of(x))
         canvas, inside = self.blank(x)
         inside[...] = self.of(x)
         return canvas
@@ -114,7 +131,12 @@ def pieces(shape: Shape, outputs: int, windows: Windows) -> list[Piece]:
     per_row = math.prod(steps_shape(tuple(rest)))
     # Moving the samples is a slow copy, which pays only if the columns outweigh the result.
     run = min(batch, _RUN, 4 * columns // per_row) if height >= 2 * outputs else 0
-    samples_last, widest = run > windows[-1].steps, math.prod(room[1:])
+    if per_row * first.steps < max(_FEWEST_COLUMNS, outputs):  # Or if the weights dwarf a sample.
+        run = min(batch, max(run, columns // (per_row * first.steps)))
+        samples_last = run > 1
+    else:
+        samples_last = run > windows[-1].steps
+    widest = math.prod(room[1:])
     spare_is_cheap = height >= 4 * outputs and widest <= _MOST_SPARE * per_row
     if spare_is_cheap and not samples_last and _slides_on(windows):
         rest = [slide._replace(steps=size) for slide, size in zip(rest, room[1:], strict=True)]
@@ -130,24 +152,26 @@ def pieces(shape: Shape, outputs: int, windows: Windows) -> list[Piece]:
 
 
 def window_view(canvas: Array, band: Band) -> Array:
-    """A view of the band's windows, with shape (channels, *kernel, outer, *steps, inner)."""
+    """A view of the band's windows, with shape (outer, channels, *kernel, *steps, inner)."""
     shape, strides = _window_layout(canvas.shape, canvas.strides, band.windows)
     return np.ndarray(shape, canvas.dtype, canvas, band.top * canvas.strides[2], strides)
 
 
 @functools.lru_cache(maxsize=256)
 def _window_layout(shape: Shape, strides: Shape, windows: Windows) -> tuple[Shape, Shape]:
-    channel, outer, *image, inner = strides
+    outer, channel, *image, inner = strides
     within = [stride * slide.dilation for stride, slide in zip(image, windows, strict=True)]
     between = [stride * slide.stride for stride, slide in zip(image, windows, strict=True)]
-    sizes = (shape[0], *kernel_shape(windows), shape[1], *steps_shape(windows), shape[-1])
-    return sizes, (channel, *within, outer, *between, inner)
+    sizes = (*shape[:2], *kernel_shape(windows), *steps_shape(windows), shape[-1])
+    return sizes, (outer, channel, *within, *between, inner)
 
 
 def add_columns(canvas: Array, band: Band, columns: Array) -> None:
     """`window_view(canvas, band) += columns`, in steps because the windows overlap."""
     view = window_view(canvas, band)
     columns = columns.reshape(view.shape)
-    for element in itertools.product(*map(range, kernel_shape(band.windows))):
-        target = view[:, *element]
-        target += columns[:, *element]
+    with np.errstate():  # This puts the buffer's size back afterwards.
+        np.setbufsize(1024)  # NumPy copies any run that is shorter than its buffer.
+        for element in itertools.product(*map(range, kernel_shape(band.windows))):
+            target = view[:, :, *element]
+            target += columns[:, :, *element]

@@ -15,22 +15,22 @@ from ..core.op import op
 from ..core.primitives import sum_to
 from ..core.promotion import common, matching
 from .columns import add_columns, pieces, whole, window_view
-from .windows import Windows, image_shape, kernel_shape, reversed_windows, steps_shape
+from .normalization import stretched
+from .windows import Shape, Windows, image_shape, kernel_shape, reversed_windows, steps_shape
 
 
 @op(promote=matching, label="ConvolutionBackward0")
 def convolve(x: Array, weight: Array, bias: Any, windows: Windows, groups: int) -> Array:
     """`y = weight @ unfold(x) + bias`, where the bias may be None."""
     y = np.empty((len(x), len(weight), *steps_shape(windows)), x.dtype)
-    filters = _matrices(weight, groups)
+    filters = _filters(weight, groups)
     for piece in pieces(x.shape, len(weight), windows):
         canvas, (result, wanted) = piece.padded(x), piece.blank_results(y)
         for band in piece.bands:
-            columns = window_view(canvas, band).reshape(groups, filters.shape[2], -1)
-            target = result[:, :, band.rows].reshape(*filters.shape[:2], -1, copy=False)
-            np.matmul(filters, columns, out=target)
+            columns = _matrices(window_view(canvas, band), filters.shape[::2])
+            np.matmul(filters, columns, out=_matrices(result[:, :, band.rows], filters.shape[:2]))
         _add_bias(result, bias)
-        piece.of(y)[...] = wanted
+        piece.put(y, wanted)
     return y
 
 
@@ -41,14 +41,15 @@ def convolve_transposed(y: Array, weight: Array, bias: Any, windows: Windows, gr
     if len(weight) <= weight.shape[1] * groups and (backwards := reversed_windows(windows)):
         return convolve.forward(y, _flipped(weight, groups), bias, backwards, groups)
     x = np.empty((len(y), weight.shape[1] * groups, *image_shape(windows)), y.dtype)
-    filters = _matrices(weight, groups).mT
+    filters = _filters(weight, groups).mT
     product = np.multiply if filters.shape[2] == 1 else np.matmul  # The same, but far quicker.
     for piece in pieces(x.shape, len(weight), windows):
         (canvas, inside), part = piece.blank(x), piece.padded_results(y)
         for band in piece.bands:
-            add_columns(canvas, band, product(filters, _matrices(part[:, :, band.rows], groups)))
+            results = _matrices(part[:, :, band.rows], filters.shape[::2])
+            add_columns(canvas, band, product(filters, results))
         _add_bias(canvas, bias)
-        piece.of(x)[...] = inside
+        piece.put(x, inside)
     return x
 
 
@@ -61,14 +62,15 @@ def _correlate(x: Array, y: Array, windows: Windows, groups: int) -> Array:
     for piece in pieces(x.shape, shape[0], windows):
         canvas, part = piece.padded(x), piece.padded_results(y)
         for band in piece.bands:
-            columns = window_view(canvas, band).reshape(*total.shape[:2], -1)
-            total += columns @ _matrices(part[:, :, band.rows], groups).mT
+            columns = _matrices(window_view(canvas, band), total.shape[:2])
+            products = columns @ _matrices(part[:, :, band.rows], total.shape[::2]).mT
+            total += products[0] if len(products) == 1 else products.sum(0)
     return np.ascontiguousarray(total.mT).reshape(shape)
 
 
-def _add_bias(channels: Array, bias: Array) -> None:
+def _add_bias(images: Array, bias: Array) -> None:
     if bias is not None:
-        channels += bias.reshape(-1, *[1] * (channels.ndim - 1))
+        images += stretched(bias.reshape(-1, *[1] * (images.ndim - 2)), images)
 
 
 def _flipped(weight: Array, groups: int) -> Array:
@@ -78,9 +80,14 @@ def _flipped(weight: Array, groups: int) -> Array:
     return filters.swapaxes(1, 2).copy().reshape(groups * inputs, outputs // groups, *kernel)
 
 
-def _matrices(array: Array, groups: int) -> Array:
+def _filters(weight: Array, groups: int) -> Array:
     """One matrix for each group, with a row for each of its output channels."""
-    return array.reshape(groups, len(array) // groups, -1)
+    return weight.reshape(groups, len(weight) // groups, -1)
+
+
+def _matrices(images: Array, groups_and_rows: Shape) -> Array:
+    """One matrix for each `outer` and each group, with a column for each window."""
+    return images.reshape(len(images), *groups_and_rows, -1)
 
 
 @convolve.derivative("x")
@@ -126,8 +133,7 @@ def unfold_image(x: Array, windows: Windows) -> Array:
     """Each window as a column: the shape is (batch, channels * kernel elements, windows)."""
     height, width = x.shape[1] * math.prod(kernel_shape(windows)), math.prod(steps_shape(windows))
     piece = whole(windows)
-    columns = window_view(piece.padded(x), piece.bands[0]).reshape(height, len(x), width)
-    return columns.swapaxes(0, 1).copy()
+    return window_view(piece.padded(x), piece.bands[0]).copy().reshape(len(x), height, width)
 
 
 @op(promote=common, label="Col2ImBackward0")
@@ -137,8 +143,8 @@ def fold_image(columns: Array, windows: Windows) -> Array:
     x = np.empty((len(columns), channels, *image_shape(windows)), columns.dtype)
     piece = whole(windows)
     canvas, inside = piece.blank(x)
-    add_columns(canvas, piece.bands[0], columns.swapaxes(0, 1))
-    piece.of(x)[...] = inside
+    add_columns(canvas, piece.bands[0], columns)
+    piece.put(x, inside)
     return x
 
 

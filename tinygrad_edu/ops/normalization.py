@@ -15,6 +15,7 @@ from ..core.op import op
 from ..core.promotion import common
 from ..kernels import Shape
 
+_FEW = 512  # Elements. With fewer, choosing how to sum takes longer than summing.
 _MANY = 4096  # Elements. With fewer, rearranging takes longer than it saves.
 
 
@@ -82,7 +83,7 @@ def dot_to(a: Array, b: Array, size: Shape) -> Array:
     if rows[-1] < 16:
         return _sum_to(a * b, size)
     totals = np.vecdot(a.reshape(rows), b.reshape(rows))
-    return (totals if totals.shape == kept else kernels.sum_to(totals, kept)).reshape(size)
+    return (totals if totals.shape == kept else _sum_to(totals, kept)).reshape(size)
 
 
 @dot_to.derivative("a")
@@ -106,18 +107,27 @@ def _rows_to_sum(shape: Shape, size: Shape) -> tuple[Shape, Shape]:
     return (*shape[:kept], math.prod(shape[kept:])), padded[:kept]
 
 
+@functools.lru_cache(maxsize=256)
+def _summed_dims(ndim: int, size: Shape) -> Shape:
+    return tuple(d for d, n in enumerate((1,) * (ndim - len(size)) + size) if n == 1)
+
+
 def _is_per_channel(size: Shape, x: Array) -> bool:
     return bool(len(size) == x.ndim > 2 and size[0] == 1 == size[-1] and len(x) >= 8)
 
 
 def _sum_to(x: Array, size: Shape) -> Array:
     """`kernels.sum_to(x, size)`, which is quickest over the leading dims or the trailing ones."""
+    if x.size <= _FEW:
+        return np.add.reduce(x, _summed_dims(x.ndim, size)).reshape(size)
     if _is_per_channel(size, x):
         x = kernels.sum_to(x, (1, *x.shape[1:]))
+    elif len(size) == x.ndim > 2 and size[-2:] == (1, 1) and x.shape[-1] >= 16:
+        x = kernels.sum_to(x, (*x.shape[:-1], 1))
     return kernels.sum_to(x, size)
 
 
-def _stretched(values: Array, x: Array) -> Array:
+def stretched(values: Array, x: Array) -> Array:
     """`values`, written out for one whole sample if they are the same for every sample."""
     if len(x) < 8 or x.ndim < 3 or (values.ndim == x.ndim and len(values) > 1):
         return values
@@ -132,7 +142,7 @@ def _combine(ufunc: np.ufunc, x: Array, values: Array) -> Array:
         return ufunc(x, values, order="C")
     rows, kept = _rows_to_sum(x.shape, values.shape)
     if kept != rows[:-1] or rows[-1] < 16:
-        return ufunc(x, _stretched(values, x), order="C")
+        return ufunc(x, stretched(values, x), order="C")
     out = np.empty(x.shape, x.dtype)  # There is one value for each row.
     out[...] = values
     return ufunc(x, out, out)
@@ -140,5 +150,5 @@ def _combine(ufunc: np.ufunc, x: Array, values: Array) -> Array:
 
 def _add_to(x: Array, values: Array) -> Array:
     """`x + values`, which may overwrite `x`."""
-    x += values if x.size < _MANY else _stretched(values, x)
+    x += values if x.size < _MANY else stretched(values, x)
     return x

@@ -12,7 +12,7 @@ from ..ops.arguments import require_tensors
 from ..ops.products import linear
 from . import init
 from .functional import pad
-from .functional.attention import additive, attention_weights, scaled_dot_product_attention
+from .functional.attention import additive, attend, attention_weights
 from .linear import Linear
 from .module import Module
 from .parameter import Parameter
@@ -116,7 +116,7 @@ class MultiheadAttention(Module):
                 "MultiheadAttention: is_causal only describes attn_mask, so pass that too. "
                 "nn.Transformer.generate_square_subsequent_mask(length) makes one."
             )
-        q, k, v = map(self._split_heads, self._project(query, key, value))
+        q, k, v = self._project(query, key, value)
         mask = self._one_mask(attn_mask, key_padding_mask, q, k.shape[2], query.ndim == 3)
         k, v = self._with_extras(k, self.bias_k), self._with_extras(v, self.bias_v)
         if mask is not None and mask.shape[-1] < k.shape[2]:
@@ -127,7 +127,7 @@ class MultiheadAttention(Module):
             heads = weights @ v
             weights = weights.mean(1) if average_attn_weights else weights.view(weights.shape)
         else:
-            heads = scaled_dot_product_attention(q, k, v, mask, dropout_p)
+            heads = attend(q, k, v, mask, dropout_p)
         # Positions come first in memory, as in PyTorch, so that a later dropout draws alike.
         joined = heads.permute(2, 0, 1, 3).flatten(2)
         output = labelled(linear(joined, self.out_proj.weight, self.out_proj.bias), "ViewBackward0")
@@ -136,17 +136,20 @@ class MultiheadAttention(Module):
         return output.transpose(0, 1) if self.batch_first else output, weights
 
     def _project(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        """The queries, keys and values of each head."""
         weights: tuple[Tensor, ...] = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
         if self._qkv_same_embed_dim:
             if inputs[0] is inputs[1] is inputs[2]:  # Self-attention needs only one product.
-                return linear(inputs[0], self.in_proj_weight, self.in_proj_bias).chunk(3, -1)
+                all_three = linear(inputs[0], self.in_proj_weight, self.in_proj_bias)
+                return self._split_heads(all_three).chunk(3, 1)
             weights = self.in_proj_weight.chunk(3)
         biases = [None] * 3 if self.in_proj_bias is None else self.in_proj_bias.chunk(3)
-        return tuple(map(linear, inputs, weights, biases))
+        return tuple(map(self._split_heads, map(linear, inputs, weights, biases)))
 
     def _split_heads(self, x: Tensor) -> Tensor:
         """To shape (batch, heads, positions, head_dim)."""
-        heads = x.view(*x._array.shape[:-1], self.num_heads, self.head_dim)
+        *leading, features = x._array.shape
+        heads = x.view(*leading, features // self.head_dim, self.head_dim)
         if x.ndim == 2:
             return heads.transpose(0, 1).unsqueeze(0)
         return heads.transpose(1, 2) if self.batch_first else heads.permute(1, 2, 0, 3)

@@ -105,4 +105,6 @@ def _(grad: Array, x: Array, out: Array) -> Array:
 def _slope_or_one(slope: Array, kept: Array, dtype: np.dtype[Any]) -> Array:
     """`np.where(kept, 1, slope)`, which is ten times slower when `kept` has no pattern."""
     ones = kept.astype(dtype)
+    if type(slope) is float and 0 <= slope <= 1:
+        return ones.clip(dtype.type(slope), dtype.type(1))
     return (kernels.ONE[dtype] - ones) * slope + ones

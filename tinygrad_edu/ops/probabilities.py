@@ -19,6 +19,8 @@ __all__ = ["log_softmax", "logsumexp", "softmax"]
 
 
 def _total(x: Array, dims: Shape) -> Array:
+    if type(x) is np.ndarray and x.size <= 128:  # Too few to be worth choosing a quicker way.
+        return np.add.reduce(x, dims, keepdims=True)
     return sum_to(x, reduced(x.shape, dims, True))
 
 
@@ -26,11 +28,12 @@ def _shifted_scores(compute: Callable[[Array, Shape], Array], x: Array, dims: Sh
     """`compute(x - x.max(dims, keepdims=True), dims)`, which may overwrite its first argument."""
     if not x.size:
         return x.copy()
-    if dims == (x.ndim - 1,) and x.shape[-1] <= 32 and x.size >= 64 * x.shape[-1]:
+    along_rows = x.size >= 64 and dims == (x.ndim - 1,)
+    if along_rows and x.shape[-1] <= 32 and x.size >= 64 * x.shape[-1]:
         columns = x.reshape(-1, x.shape[-1]).T.copy()  # NumPy is slow along short rows.
         columns -= np.maximum.reduce(columns, 0)
         return compute(columns, (0,)).T.copy().reshape(x.shape)
-    if dims == (x.ndim - 1,) and x.shape[-1] <= 256 and x.size > 4096 and x.flags.c_contiguous:
+    if along_rows and x.shape[-1] <= 256 and x.size > 4096 and x.flags.c_contiguous:
         starts = np.arange(0, x.size, x.shape[-1])  # `argmax` has less to set up for each row.
         largest = x.take(starts + x.argmax(-1).ravel()).reshape(*x.shape[:-1], 1)
     else:

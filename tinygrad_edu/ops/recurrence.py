@@ -21,7 +21,7 @@ from ..core.op import observers, op
 from ..core.primitives import sum_to
 from ..core.promotion import common
 from ..core.tensor import Tensor
-from ..kernels import Shape
+from ..kernels import Shape, copied
 from ..watching import watchers
 from .cells import CELLS, Arrays, joined
 from .products import _linear, _matmul
@@ -84,7 +84,7 @@ def through_time(packed: Array, plan: Schedule) -> Array:
     """All that the steps make, followed by the last state."""
     from_inputs, weight, bias, *first = _unpacked(packed, plan.inputs)
     if len(plan.steps) > 4:
-        weight = np.asfortranarray(weight)  # BLAS is quicker with this layout.
+        weight = copied(weight.T, "C").T  # BLAS is quicker with this layout.
     made, last = _take_steps(plan, from_inputs, weight, bias, *first)
     return _flat([*itertools.chain(*made), *last])
 

@@ -7,6 +7,7 @@ from ...core.op import labelled
 from ...core.tensor import Tensor
 from ...ops import full
 from ...ops.arguments import require_tensors
+from ...ops.compare import only_where
 from .dropping import dropout
 
 __all__ = ["scaled_dot_product_attention"]
@@ -33,19 +34,30 @@ def scaled_dot_product_attention(
     _check(query, key, value, attn_mask)
     if enable_gqa:
         key, value = _shared_between_heads(key, query), _shared_between_heads(value, query)
-    mask = blind = None
-    if is_causal:
-        mask = causal_mask(query.shape[-2], key.shape[-2], query.dtype)
-    if attn_mask is not None:
-        given = additive(~attn_mask if attn_mask.dtype is dtypes.bool_ else attn_mask, query.dtype)
-        mask = given if mask is None else mask + given
-        # Softmax would turn a row of -inf into NaN.
-        blind = (mask == -math.inf).all(-1, keepdim=True)
-        mask = mask.masked_fill(blind, 0.0)
-    result = attention_weights(query, key, mask, dropout_p, scale) @ value
-    if blind is not None:
-        result = result.masked_fill(blind, 0.0)
+    causal = causal_mask(query.size(-2), key.size(-2), query.dtype) if is_causal else None
+    if attn_mask is None:
+        result = attention_weights(query, key, causal, dropout_p, scale) @ value
+    else:
+        mask = additive(~attn_mask if attn_mask.dtype is dtypes.bool_ else attn_mask, query.dtype)
+        mask = mask if causal is None else causal + mask
+        result = attend(query, key, value, mask, dropout_p, scale)
     return _as_pytorch_gives_it(result, query, key, value, dropout_p)
+
+
+def attend(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    dropout_p: float,
+    scale: float | None = None,
+) -> Tensor:
+    """`attention_weights(...) @ value`, with zeros for a query that may look nowhere."""
+    if mask is None:
+        return attention_weights(query, key, None, dropout_p, scale) @ value
+    sees = (mask != -math.inf).any(-1, keepdim=True)  # Softmax would turn a row of -inf into NaN.
+    weights = attention_weights(query, key, only_where(mask, sees), dropout_p, scale)
+    return only_where(weights @ value, sees)
 
 
 def attention_weights(

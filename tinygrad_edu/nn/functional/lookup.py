@@ -61,7 +61,7 @@ def embedding_bag(
     """
     _require_indices("embedding_bag", input)
     _check_bag_options(input, mode, per_sample_weights)
-    bags, count = _bags(input, offsets, include_last_offset)
+    count = _count_bags(input, offsets, include_last_offset)
     index = input.flatten()
     rows = embedding(index, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
     if per_sample_weights is not None:
@@ -69,6 +69,10 @@ def embedding_bag(
     if input.ndim == 2 and input.numel() and padding_idx is None and mode != "max":
         rows = rows.view(count, input.shape[1], rows.shape[1])  # The bags are all of one size.
         return labelled(rows.sum(1) if mode == "sum" else rows.mean(1), "EmbeddingBagBackward0")
+    if offsets is None:
+        bags = ops.arange(count)[:, None].expand_as(input).flatten()
+    else:
+        bags = lookup.bag_numbers(offsets, len(input))
     if padding_idx is not None:
         bags = bags.masked_fill(index == padding_row(padding_idx, len(weight)), count)
     # One extra bag collects what belongs to none.
@@ -76,10 +80,9 @@ def embedding_bag(
     return labelled(result, "EmbeddingBagBackward0")
 
 
-def _bags(input: Tensor, offsets: Tensor | None, include_last_offset: bool) -> tuple[Tensor, int]:
-    """The number of the bag that each index is in, and how many bags there are."""
+def _count_bags(input: Tensor, offsets: Tensor | None, include_last_offset: bool) -> int:
     if input.ndim == 2 and offsets is None:
-        return ops.arange(len(input))[:, None].expand_as(input).flatten(), len(input)
+        return len(input)
     if input.ndim != 1 or offsets is None or offsets.ndim != 1:
         given = "none" if offsets is None else f"shape {tuple(offsets.shape)}"
         raise ValueError(
@@ -87,7 +90,7 @@ def _bags(input: Tensor, offsets: Tensor | None, include_last_offset: bool) -> t
             f"The input has shape {tuple(input.shape)}, and the offsets {given}."
         )
     _require_indices("embedding_bag", offsets)
-    return lookup.bag_numbers(offsets, len(input)), len(offsets) - include_last_offset
+    return len(offsets) - include_last_offset
 
 
 def _pooled(rows: Tensor, bags: Tensor, count: int, mode: str) -> Tensor:

@@ -16,6 +16,7 @@ from ...kernels import Shape
 from ...ops.arguments import Dims, integers, public, require_tensors
 from ...ops.normalization import centre, dot_to, inverse_spread, rescale, rescale_and_shift
 from ...ops.padding import pad
+from ...ops.shapes import reshaped
 from ...watching import training_layer
 
 __all__ = [
@@ -79,10 +80,11 @@ def group_norm(
     _check_several_values("group_norm", input, samples * channels // num_groups * math.prod(image))
     x = _widened("group_norm", input, weight, bias)
     by_channel, size = (num_groups, channels // num_groups, 1), (samples, num_groups, 1, 1)
-    x = centre.apply(x.reshape(samples, *by_channel[:2], math.prod(image)), size)
+    x = centre.apply(reshaped(x, (samples, *by_channel[:2], math.prod(image))), size)
     scale = inverse_spread.apply(x, size, eps)
-    scale = scale if weight is None else scale * weight.reshape(by_channel)
-    result = _affine(x, scale, None if bias is None else bias.reshape(by_channel)).reshape(shape)
+    scale = scale if weight is None else scale * reshaped(weight, by_channel)
+    shift = None if bias is None else reshaped(bias, by_channel)
+    result = reshaped(_affine(x, scale, shift), shape)
     result._view = None  # It is a view only of a temporary that no one else has.
     return labelled(_narrowed(result, input), "NativeGroupNormBackward0")
 
@@ -202,7 +204,8 @@ def _centre_and_track(
     if running_mean is not None and running_var is not None:
         total, values = (1, *size[1:]), samples * math.prod(image)
         with no_grad():
-            over_batch = sum_to.apply(x, (1, channels, *image))  # Two steps are quicker than one.
+            # On images, two steps are quicker than one.
+            over_batch = sum_to.apply(x, (1, channels, *image)) if image else x
             _move_towards(running_mean, sum_to.apply(over_batch, total), values, momentum)
             # Values lie closer to their own mean than to the true one, so count one fewer.
             squares = dot_to.apply(centred, centred, total)
@@ -212,7 +215,7 @@ def _centre_and_track(
 
 def _move_towards(average: Tensor, total: Tensor, count: int, momentum: float | Tensor) -> None:
     """Update a running average with the mean of `count` new values for each channel."""
-    average.mul_(1 - momentum).add_(total.view(-1) * (momentum / count))
+    average.mul_(1 - momentum).add_(reshaped(total, (-1,)) * (momentum / count))
 
 
 def _unit_spread(x: Tensor, size: Shape, eps: float) -> Tensor:
@@ -227,9 +230,10 @@ def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
 
 def _per_channel(values: Values, x: Tensor) -> Values:
     """One value for each channel, shaped to broadcast against `x`."""
-    if values is None or x.ndim == 2:
+    shape = x._array.shape
+    if values is None or len(shape) == 2:
         return values
-    return cast(Values, values.reshape(1, x._array.shape[1], *[1] * (x.ndim - 2)))
+    return cast(Values, reshaped(values, (1, shape[1]) + (1,) * (len(shape) - 2)))
 
 
 def _widened(name: str, x: Tensor, *parameters: Tensor | None) -> Tensor:
@@ -272,7 +276,7 @@ def _check_channels(name: str, x: Tensor, *per_channel: Tensor | None) -> None:
     if len(shape) < 2:
         raise RuntimeError(f"{name}: expected shape (batch, channels, ...), but got {shape}.")
     for values in per_channel:
-        if values is not None and not (isinstance(values, Tensor) and values.numel() == shape[1]):
+        if values is not None and (not isinstance(values, Tensor) or values.numel() != shape[1]):
             require_tensors(name, values)
             raise RuntimeError(
                 f"{name}: the layer expects {values.numel()} channels in dim 1, but the input "

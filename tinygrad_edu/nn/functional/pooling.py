@@ -205,7 +205,7 @@ def _windows(
 ) -> Windows:
     image = image_size(name, x, dims)
     kernel, stride, padding = _geometry(name, dims, kernel, stride, padding)
-    if any(2 * pad > k for pad, k in zip(padding, kernel, strict=True)):
+    if any(padding) and any(2 * pad > k for pad, k in zip(padding, kernel, strict=True)):
         raise RuntimeError(
             f"{name}: padding {padding} is more than half of the kernel {kernel}, so a window "
             "could hold nothing but padding."
@@ -231,13 +231,24 @@ def _largest(x: Tensor, table: Array, return_indices: bool, label: str) -> Any:
     return (values, window_argmax(x, table)) if return_indices else values
 
 
-def _average(x: Tensor, sums: list[tuple[Blend, Array]], divisor: int | None = None) -> Tensor:
+def _average(x: Tensor, sums: list[tuple[Blend, Shape]], divisor: int | None = None) -> Tensor:
     """Sum the windows one dim at a time, and divide by how many elements each one counts."""
-    total = x.float() if x.dtype is dtypes.float16 else x if x.is_floating_point() else x.double()
+    dtype = x.dtype
+    total = x.float() if dtype is dtypes.float16 else x if dtype.is_floating_point else x.double()
     for dim, (blend, _) in enumerate(sums, x.ndim - len(sums)):
-        total = resample(total, blend, dim)
-    counts = functools.reduce(np.multiply.outer, [count for _, count in sums])
-    return (total / (divisor or ops.tensor(counts, dtype=total.dtype))).to(x.dtype)
+        total = resample.apply(total, blend, dim)
+    sizes = divisor or _window_sizes(*[count for _, count in sums])
+    total = ops.div(
+        total, ops.tensor(sizes, dtype=total.dtype) if type(sizes) is np.ndarray else sizes
+    )
+    return total if total.dtype is dtype else total.to(dtype)
+
+
+@functools.lru_cache(maxsize=64)
+def _window_sizes(*along_each_dim: Shape) -> Any:
+    """How many elements each window counts: one number, if they are all alike."""
+    sizes = functools.reduce(np.multiply.outer, map(np.array, along_each_dim))
+    return sizes.item(0) if len(np.unique(sizes)) == 1 else sizes
 
 
 @functools.lru_cache(maxsize=32)
@@ -258,11 +269,12 @@ def _sliding_table(windows: Windows) -> Array:
 
 
 @functools.lru_cache(maxsize=64)
-def _sliding_sum(slide: Slide, count_padding: bool) -> tuple[Blend, Array]:
+def _sliding_sum(slide: Slide, count_padding: bool) -> tuple[Blend, Shape]:
     positions = slide.positions()
     real = (positions >= 0) & (positions < slide.size)
     counted = positions < slide.size + slide.padding if count_padding else real
-    return Blend(positions.clip(0, slide.size - 1), real, slide.size), counted.sum(0)
+    blend = Blend(positions.clip(0, slide.size - 1), real, slide.size)
+    return blend, tuple(counted.sum(0).tolist())
 
 
 def _adaptive_windows(size: int, steps: int) -> tuple[Array, Array]:
@@ -279,6 +291,6 @@ def _adaptive_table(image: Shape, output: Shape) -> Array:
 
 
 @functools.lru_cache(maxsize=64)
-def _adaptive_sum(size: int, steps: int) -> tuple[Blend, Array]:
+def _adaptive_sum(size: int, steps: int) -> tuple[Blend, Shape]:
     positions, real = _adaptive_windows(size, steps)
-    return Blend(positions, real, size), real.sum(0)
+    return Blend(positions, real, size), tuple(real.sum(0).tolist())

@@ -28,7 +28,7 @@ def softmax(
 ) -> Tensor:
     """`exp(input)`, scaled to sum to 1 along `dim`."""
     dim = _guessed_dim("softmax", input, _stacklevel) if dim is None else dim
-    return ops.softmax(input, dim, dtype=dtype)
+    return ops.softmax(input, dim, dtype)
 
 
 @public
@@ -37,7 +37,7 @@ def softmin(
 ) -> Tensor:
     """`softmax(-input)`"""
     dim = _guessed_dim("softmin", input, _stacklevel) if dim is None else dim
-    return ops.softmax(-input, dim, dtype=dtype)
+    return ops.softmax(-input, dim, dtype)
 
 
 @public
@@ -46,7 +46,7 @@ def log_softmax(
 ) -> Tensor:
     """`log(softmax(input))`, exact even where a probability rounds to zero."""
     dim = _guessed_dim("log_softmax", input, _stacklevel) if dim is None else dim
-    return ops.log_softmax(input, dim, dtype=dtype)
+    return ops.log_softmax(input, dim, dtype)
 
 
 def gumbel_softmax(

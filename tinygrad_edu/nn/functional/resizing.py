@@ -61,7 +61,7 @@ def interpolate(
         factor = None if recompute_scale_factor else factors[d]
         if mode == "nearest" and dims == 2 and output[d] in (image[d], 2 * image[d]):
             factor = None  # As in PyTorch, which then just keeps or doubles each pixel.
-        x = resample(x, _blend(image[d], output[d], factor, *options), 2 + d)
+        x = resample.apply(x, _blend(image[d], output[d], factor, *options), 2 + d)
     if input.dtype is dtypes.uint8:
         x = (x + 0.5).clamp(0, 255)
     name = mode.title().replace("-", "")

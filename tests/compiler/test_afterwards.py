@@ -91,3 +91,15 @@ def test_a_bare_lazy_layer(compile):
     yield [twin(x) for _ in range(3)], twin.forward(x), repr(twin)
     twin.reset_parameters()
     yield twin(x), isinstance(twin, nn.LazyConv1d), twin.__class__ is nn.Conv1d
+
+
+@like_eager(backends=["numpy"])
+def test_a_compiled_module_inside_another(compile):
+    holder, x = nn.Sequential(), T.randn(2, 3)
+    outer = compile(holder)
+    holder.append(compile(compile(nn.Linear(3, 3))))
+    again = compile(outer)
+    step = compile(lambda: again(x).sum().backward())
+    for _ in range(3):
+        yield outer(x), again(x), step(), holder
+        holder[0].bias = nn.Parameter(T.randn(3))

@@ -1,5 +1,7 @@
 """Each op, and its derivative, gives under `compile` what it gives eagerly."""
 
+import inspect
+
 import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
@@ -9,8 +11,13 @@ from op_cases.strategies import LAYOUTS, laid_out
 import tinygrad_edu as T
 from tinygrad_edu.compiler import CompileError
 
-# What a program cannot do: the cases that meet one of these may refuse to compile.
-DEPENDS_ON_VALUES = "shape of a result depends|looks at a tensor's values"
+
+def has_a_shape_that_varies(name, function):
+    """These cases must refuse to compile, and no other may."""
+    if name in ("take", "put"):  # The gradient of `x[mask] = value` is `grad[mask]`.
+        key = inspect.getclosurevars(function).nonlocals["key"]
+        return any(T.is_tensor(k) and k.dtype is T.bool for k in key)
+    return name in ("nonzero", "runs", "one_hot")  # The last is not told how many classes.
 
 
 def value_and_gradients(function):
@@ -40,13 +47,12 @@ def test_op(name, backend, data):
 
     step = value_and_gradients(function)
     compiled = T.compile(step, backend, fullgraph=True)
-    try:
-        run(compiled, 0.97)
-    except CompileError as error:
-        assert pytest.ExceptionInfo.from_exception(error).match(DEPENDS_ON_VALUES)
+    if has_a_shape_that_varies(name, function):
+        with pytest.raises(CompileError, match="shape of a result depends"):
+            run(compiled, 1)
         return
-    calls = compiled.traces_made
+    run(compiled, 0.97)
     for ours, expected in zip(run(compiled, 1), run(step, 1), strict=True):
         assert (ours.shape, ours.dtype) == (expected.shape, expected.dtype)
         np.testing.assert_allclose(ours.numpy() * 1, expected.numpy() * 1, rtol=1e-10, atol=1e-12)
-    assert compiled.traces_made == calls == 1
+    assert compiled.traces_made == compiled.replays == 1

@@ -64,6 +64,28 @@ PLACES = {
         "m.k = 3",
     ),
     "object's getattribute": ("b = Box(k=2)", "x * object.__getattribute__(b, 'k')", "b.k = 3"),
+    "format of an optimizer": (
+        "o = optim.SGD([T.ones(1)], 0.5)",
+        "x * float('{0.defaults[lr]}'.format(o))",
+        "o.defaults['lr'] = 2",
+    ),
+    "attrgetter of a distribution": (
+        "d = T.distributions.Normal(1.0, 2.0)",
+        "x * operator.attrgetter('loc')(d)",
+        "d.loc += 1",
+    ),
+    "property over its own name": (
+        "class C(Box): k = property(lambda c: c.__dict__['k'])\nc = C(k=2)",
+        "x * c.k",
+        "vars(c)['k'] = 3",
+    ),
+    "added special method": ("b = Box()", "x * bool(b)", "Box.__bool__ = lambda b: False"),
+    "renamed class": ("b = Box()", "x * len(type(b).__name__)", "Box.__name__ = 'B'"),
+    "virtual subclass": (
+        "import abc\nclass A(abc.ABC): pass",
+        "x * isinstance(x, A)",
+        "A.register(T.Tensor)",
+    ),
     "read by NumPy": ("b = Box(ndim=2)", "x * np.ndim(b)", "b.ndim = 3"),
     "shadowed builtin": ("", "x * abs(2)", "abs = lambda n: 5"),
     "closure": ("get, put = closure(2)", "x * get()", "put(3)"),
@@ -235,7 +257,7 @@ PLACES = {
     ),
     "patched function": ("", "F.relu(-x)", "F.relu = F.tanh"),
     "patched under a layer": ("m = nn.L1Loss()", "m(x, -x)", "F.l1_loss = F.mse_loss"),
-    "patched tensor method": ("", "(-x).relu()", "T.Tensor.relu = T.tanh"),
+    "patched tensor method": ("", "(-x).relu()", "T.Tensor.relu = T.Tensor.tanh"),
     "layer's forward": ("m = nn.Tanh()", "m(x)", "m.forward = T.sigmoid"),
     "layer's option": ("m = nn.LeakyReLU()", "m(-x)", "m.negative_slope = 0.5"),
     "Function": (

@@ -173,3 +173,15 @@ def test_an_error_is_the_eager_one_and_leaves_the_same_state(backend, bad_call):
 def test_bad_options(options, error):
     with pytest.raises(error, match="compile: "):
         T.compile(**{"model": T.relu, **options})
+
+
+@pytest.mark.parametrize("place", ["__init__", "on_read", "_review", "close"])
+def test_ctrl_c_while_tracing_does_not_stop_later_traces(place, monkeypatch):
+    def interrupt(*args, **named):
+        raise KeyboardInterrupt
+
+    step = T.compile(lambda x: x.sum().item(), backend="numpy")
+    with monkeypatch.context() as patches, pytest.raises(KeyboardInterrupt):
+        patches.setattr(compiling.Tracer, place, interrupt)
+        step(T.ones(2))
+    assert [step(T.ones(3)), step(T.zeros(3))] == [3, 0] and step.replays == 1

@@ -102,7 +102,7 @@ def _starting_at(steps: list[Instruction], at: int, callees: dict[int, Chain]) -
 def _is_of_plain_text(before: Instruction, step: Instruction) -> bool:
     """Whether it is a method of a string like `"layer{}"`, which asks for no attribute."""
     is_text = before.name == "LOAD_CONST" and type(before.argument) is str and not step.is_target
-    return is_text and not re.search(r"\.[^\W\d]", before.argument)
+    return is_text and not re.search(r"\{[^{}:]*\.", before.argument)
 
 
 def _from_variable(steps: list[Instruction], at: int, callees: dict[int, Chain]) -> Chain:

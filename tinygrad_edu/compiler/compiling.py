@@ -81,14 +81,10 @@ class Compiled:
             self._drop_faulty()
             with drawing_again(last.drawn) if last.drawn else contextlib.nullcontext():
                 return self.__wrapped__(*args, **named)
-        if not (self._may_trace(miss) and ONE_AT_A_TIME.acquire(blocking=False)):
+        if not self._may_trace(miss) or ONE_AT_A_TIME.locked():
             return self.__wrapped__(*args, **named)
-        tracer = Tracer(spelled_out=self.backend == "native")
-        try:
+        with ONE_AT_A_TIME, contextlib.closing(Tracer(self.backend == "native")) as tracer:
             return self._keep(tracer, tracer.run(self.__wrapped__, args, named))
-        finally:
-            tracer.close()
-            ONE_AT_A_TIME.release()
 
     def _may_trace(self, miss: Miss) -> bool:
         if self._eager_calls_left:
@@ -107,8 +103,8 @@ class Compiled:
             with tracer.cautiously():
                 trace = Trace(tracer, result, _builder(self.backend), self._compile_backward)
         self._first_times = self._first_times + 1 if tracer.first_time else 0
-        if self._first_times >= _MOST_FIRST_TIMES:
-            self._give_up(*(tracer.obstacle or tracer.first_time or ("", None)))
+        if tracer.first_time and self._first_times >= _MOST_FIRST_TIMES:
+            self._give_up(*(tracer.obstacle or tracer.first_time))
         elif tracer.obstacle and tracer.obstacle is not tracer.first_time:
             self._give_up(*tracer.obstacle)
         elif not tracer.obstacle:
@@ -130,9 +126,8 @@ class Compiled:
             self._eager_calls_left = sys.maxsize
             self._complain(f"the compiler could not build it ({trace.fault!r:.200})", None)
 
-    @property
-    def _compile_backward(self) -> Callable[[Any], "Compiled"]:
-        return functools.partial(Compiled, backend=self.backend, fullgraph=False)
+    def _compile_backward(self, function: Callable[..., Any]) -> "Compiled":
+        return Compiled(function, self.backend, fullgraph=False)
 
     def _give_up(self, cause: str, origin: Origin | None) -> None:
         """The step may not always do what it did, so it is traced again, but ever more seldom."""

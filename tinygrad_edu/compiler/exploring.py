@@ -7,6 +7,7 @@ can cost a trace but never gives a stale result:
 - `something().name` may be that attribute of any object that has been opened.
 """
 
+import abc
 import functools
 import keyword
 import types
@@ -22,7 +23,6 @@ from . import kinds, peeking
 from .contents import item_label, require_contents, require_numbers
 from .facts import Facts, Known
 from .kinds import MISSING, is_plain
-from .territory import whose
 
 _WHOLE_OBJECT = (MISSING, "__dict__", "__getattribute__", "__getstate__", "__reduce_ex__")
 
@@ -109,9 +109,7 @@ class Explorer(Facts):
         member, found = peeking.class_member(cls, name), None
         if not kinds.is_registry(cls):
             if type(own := peeking.own_attributes(thing)) is dict and hasattr(thing, "__dict__"):
-                read = functools.partial(own.get, name, MISSING)
-                if self.new_place(owner, "attribute", name, label, read):
-                    self.require(f"{self.source.literal(name)} not in {owner.code}.__dict__", label)
+                self._behind_member(owner, own, name, label)
             if kinds.is_written_in_python(cls):
                 found = self.attribute(self.pinned(cls, cls.__name__), name)
         if hasattr(type(member), "__get__") or (member is MISSING and hasattr(cls, "__getattr__")):
@@ -120,15 +118,19 @@ class Explorer(Facts):
             return None
         return found
 
+    def _behind_member(self, owner: Known, own: dict[str, Any], name: str, label: str) -> None:
+        """The object's own dict must go on lacking the name, unless a property hides it there."""
+        read, code = functools.partial(own.get, name, MISSING), f"{owner.code}.__dict__"
+        if name not in own and self.new_place(owner, "attribute", name, label, read):
+            self.require(f"{self.source.literal(name)} not in {code}", label)
+        elif name in own and (known := self.meet(own, code, owner.label)):
+            self.open(self.item(known, name, label))
+
     def method_of(self, cls: type, name: str) -> None:
         """What an instance gets from its class, which may be given another member later."""
         private = issubclass(cls, Tensor) and name.startswith("_") and hasattr(Tensor, name)
         if not private and (self.by_user or (kinds.is_followed(cls) and hasattr(cls, name))):
             self.open(self.attribute(self.pinned(cls, cls.__name__), name))
-
-    def tensor_method(self, cls: type, name: str) -> None:
-        """One of the library's own, which need not be looked into."""
-        self.attribute(self.pinned(cls, cls.__name__), name)
 
     def _all_attributes(self, known: Known) -> None:
         thing = known.value
@@ -156,23 +158,14 @@ class Explorer(Facts):
         start, self._searched[search] = self._searched.get(search, 0), len(self._opened)
         for known in self._opened[start:]:
             thing = known.value
-            if not (self.by_user or kinds.extends_library(_class_of(thing))):
+            if not (self.by_user or kinds.extends_library(peeking.class_of(thing))):
                 continue  # The library does not look into the user's own objects.
-            any_will_do = may_lack or name in _WHOLE_OBJECT
-            if (any_will_do and _takes_attributes(thing)) or self._has(thing, name):
+            if name == "__name__" and kinds.is_users(cls := type(thing)):
+                self.attribute(self.pinned(cls, cls.__name__), name)
+            whole = name in _WHOLE_OBJECT
+            could_have = (may_lack or whole) and peeking.takes_attributes(thing, self._any_name)
+            if could_have or (not whole and peeking.has_changeable(thing, name, self.by_user)):
                 self.open(self.attribute(known, name))
-
-    def _has(self, thing: Any, name: Any) -> bool:
-        """Whether it has that attribute, in a place where it could change."""
-        cls = _class_of(thing)
-        if name in _WHOLE_OBJECT:
-            return False
-        if isinstance(thing, (Tensor, types.ModuleType)):
-            return name in vars(thing)
-        if not isinstance(thing, type) and peeking.is_stored_on(thing, name):
-            return kinds.is_transparent(cls) or name in peeking.own_attributes(thing)
-        patchable = kinds.is_written_in_python(cls) and (self.by_user or kinds.is_followed(cls))
-        return patchable and peeking.class_member(cls, name) is not MISSING
 
     # Items
 
@@ -245,34 +238,36 @@ class Explorer(Facts):
             self.open(part)
         if isinstance(thing, np.ndarray):
             require_numbers(self, known)
+        if self.by_user:
+            self._same_protocols(known)
         if isinstance(thing, types.SimpleNamespace):
             self._all_attributes(known)
         if kinds.reads_any_name(thing) or self._any_name:
             self.allow_any_name()
 
+    def _same_protocols(self, known: Known) -> None:
+        """`bool(x)` and `x == y` depend on methods that the class lacks, and may be given later."""
+        thing, name_of = known.value, self.source.name_of
+        if isinstance(thing, abc.ABCMeta):
+            token = abc.get_cache_token
+            self.require(f"{name_of(token)}() == {token()}", f"the subclasses of {known.label}")
+        if kinds.is_users(type(thing)) and not isinstance(thing, type):
+            self._same_class(known)
+            for base in filter(kinds.is_written_in_python, type(thing).__mro__):
+                members = name_of(vars(base), base.__name__)
+                self.require(f"len({members}) == {len(vars(base))}", f"the class of {known.label}")
+
     def allow_any_name(self) -> None:
         """From now on, to have an object in hand is to read all its attributes."""
-        self._any_name = True
+        if not self._any_name:
+            self._any_name, self._searched = True, {}
         if self.by_user:
             self.attribute_of_any(MISSING)
 
     def hand_to_numpy(self, known: Known) -> None:
         """NumPy's code is not followed, and asks what it is given for `shape`, `dtype` and more."""
         self.open(known)
-        if _takes_attributes(known.value) and not isinstance(known.value, (Tensor, type)):
+        if peeking.takes_attributes(known.value, False) and not isinstance(
+            known.value, (Tensor, type)
+        ):
             self._all_attributes(known)
-
-
-def _class_of(thing: Any) -> type:
-    return thing if isinstance(thing, type) else type(thing)
-
-
-def _takes_attributes(thing: Any) -> bool:
-    """Whether it is the kind of object on which a user keeps settings."""
-    if isinstance(thing, types.ModuleType):
-        return whose(vars(thing).get("__file__") or "<frozen>") == "user"
-    if isinstance(thing, (Tensor, types.FunctionType)) and vars(thing).keys() - {"_leaf"}:
-        return True
-    cls = _class_of(thing)
-    in_python = kinds.is_written_in_python(cls) and kinds.is_followed(cls)
-    return in_python or isinstance(thing, types.SimpleNamespace)

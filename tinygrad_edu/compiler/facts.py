@@ -135,8 +135,7 @@ class Facts:
             alike[type(known.value)].append(known)
         for cls, group in alike.items():
             # `==` on a user's objects compares identity, unless their class says otherwise.
-            by_default = kinds.is_written_in_python(cls) and not kinds.extends_library(cls)
-            matters = by_default or self.compares_identity or cls in changed
+            matters = kinds.is_users(cls) or self.compares_identity or cls in changed
             if matters and cls is not tuple and len(group) > 1 and not all(x.pinned for x in group):
                 ids = ", ".join(f"{self.source.name_of(id, 'id')}({x.code})" for x in group)
                 self.require(f"len({{{ids}}}) == {len(group)}", "which objects are the same")

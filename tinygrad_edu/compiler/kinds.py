@@ -128,6 +128,10 @@ def extends_library(cls: type) -> bool:
     return any(map(is_from_library, cls.__mro__))
 
 
+def is_users(cls: type) -> bool:
+    return is_written_in_python(cls) and not extends_library(cls)
+
+
 def is_transparent(cls: type) -> bool:
     """Whether all the state of its instances is in their attributes and items."""
     return all(base in _OPEN_BOOKS or is_written_in_python(base) for base in cls.__mro__)
@@ -169,6 +173,8 @@ def parts(thing: Any) -> list[Any]:
         return [] if is_ours(thing.forward.__code__) else [thing.forward, thing.rules]
     if isinstance(thing, collections.defaultdict):
         return [thing.default_factory]
+    if "_twin" in vars(type(thing)):  # A compiled module.
+        return [thing._orig_mod]
     wraps = is_from_library(type(thing)) and "__wrapped__" in getattr(thing, "__dict__", ())
     return [thing.__wrapped__] if wraps else []
 

@@ -15,6 +15,7 @@ from ..core import primitives
 from ..core.graph import Array
 from ..core.op import Op
 from ..ops import (
+    clamping,
     compare,
     joining,
     rounding,
@@ -74,7 +75,8 @@ _PLAIN: dict[Any, Any] = {
     kernels.sum_rows: lambda x: x.sum(0),
     kernels.sum_to: sum_to,
     compare._either: np.where,
-    compare._limited: lambda extreme, x, limit: extreme(x, limit),
+    clamping._clipped: lambda x, low, high: np.minimum(np.maximum(x, low), high),
+    clamping._limited: lambda extreme, x, limit: extreme(x, limit),
     joining._stack.forward: _stack,
     primitives.take.forward: take,
     rounding._modulo: lambda x, y: x % y,

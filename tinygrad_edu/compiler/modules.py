@@ -11,6 +11,8 @@ AnyModule = TypeVar("AnyModule", bound=Module)
 
 def twin_of(module: AnyModule, compile: Callable[[Any], Any]) -> AnyModule:
     """A twin that shares the module's attributes and class, so that a change reaches both."""
+    if "_twin" in vars(type(module)):
+        module = module._orig_mod
     compiled = compile(module)
     members: dict[str, Any] = {
         "__call__": staticmethod(compiled),

@@ -37,4 +37,4 @@ def _paths(modules: list[Known]) -> dict[int, str]:
 
 
 def _shortest(known: Known) -> str:
-    return min(known.label, *known.aliases, known.label, key=len).removeprefix("self.")
+    return min([known.label, *known.aliases], key=len).removeprefix("self.")

@@ -6,8 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from ..core.op import Op
+from ..core.tensor import Tensor
 from ..nn.module import Module
-from .kinds import CONTAINERS, MISSING, is_from_library, is_written_in_python
+from .kinds import (
+    CONTAINERS,
+    MISSING,
+    is_followed,
+    is_from_library,
+    is_transparent,
+    is_written_in_python,
+)
+from .territory import whose
 
 NAMESPACES = (types.ModuleType, type, types.CellType)  # `getattr` on these is a plain look-up.
 _PLAIN_SETTERS = [
@@ -35,6 +45,32 @@ def is_stored_on(thing: Any, name: str) -> bool:
 def own_attributes(thing: Any) -> Any:
     has_dict = class_member(type(thing), "__dict__") is not MISSING
     return vars(thing) if has_dict or isinstance(thing, threading.local) else {}
+
+
+def class_of(thing: Any) -> type:
+    return thing if isinstance(thing, type) else type(thing)
+
+
+def takes_attributes(thing: Any, even_ours: bool) -> bool:
+    """Whether it is the kind of object that keeps settings. Of ours, an optimizer is one."""
+    cls = class_of(thing)
+    if isinstance(thing, types.ModuleType):
+        return whose(vars(thing).get("__file__") or "<frozen>") == "user"
+    if isinstance(thing, (Tensor, types.FunctionType)) and vars(thing).keys() - {"_leaf"}:
+        return True
+    counts = is_followed(cls) or (even_ours and not isinstance(thing, (Tensor, Op, type)))
+    return (is_written_in_python(cls) and counts) or isinstance(thing, types.SimpleNamespace)
+
+
+def has_changeable(thing: Any, name: str, even_ours: bool) -> bool:
+    """Whether it has that attribute, in a place where it could change."""
+    cls = class_of(thing)
+    if isinstance(thing, (Tensor, types.ModuleType)):
+        return name in vars(thing)
+    if not isinstance(thing, type) and is_stored_on(thing, name):
+        return is_transparent(cls) or name in own_attributes(thing)
+    patchable = is_written_in_python(cls) and (even_ours or is_followed(cls))
+    return patchable and class_member(cls, name) is not MISSING
 
 
 def attribute_count(thing: Any) -> int:

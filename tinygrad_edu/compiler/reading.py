@@ -14,7 +14,6 @@ from collections.abc import Iterator
 from types import CodeType, FrameType, FunctionType
 from typing import TYPE_CHECKING, Any
 
-from ..core.op import Op
 from ..core.tensor import Tensor
 from . import kinds
 from .following import Follower
@@ -90,7 +89,7 @@ class Reader:
             tensor = next((x for x in variables.values() if isinstance(x, Tensor)), None)
             for name, method in methods if tensor is not None else ():
                 if _is_running(method, variables):
-                    self.facts.tensor_method(type(tensor), name)
+                    self.facts.attribute(self.facts.pinned(type(tensor), "Tensor"), name)
 
     def _is_engines_call(self, frame: Any) -> bool:
         """Eagerly, the engine and the rules do most of their work on arrays instead."""
@@ -144,18 +143,15 @@ class Reader:
 
 
 def _tensor_methods() -> dict[Any, list[tuple[str, Any]]]:
-    """Tensor's public methods and operators with their names, by the code that starts a call."""
+    """Tensor's public methods and operators with their names, by the id of their code."""
     found = defaultdict(list)
     for name, member in vars(Tensor).items():
-        if isinstance(member, (Op, FunctionType)) and (name[0] != "_" or name[:2] == "__"):
-            function = Op.__get__ if isinstance(member, Op) else member
-            found[id(function.__code__)].append((name, member))
+        if isinstance(member, FunctionType) and (name[0] != "_" or name[:2] == "__"):
+            found[id(member.__code__)].append((name, member))
     return found
 
 
 def _is_running(method: Any, variables: dict[str, Any]) -> bool:
-    """Ops share their code, and so do the operators that one function has made."""
-    if isinstance(method, Op):
-        return variables["self"] is method
+    """The methods that one function has made share their code, but not their cells."""
     cells = zip(method.__code__.co_freevars, method.__closure__ or (), strict=True)
     return all(variables.get(name) is cell.cell_contents for name, cell in cells)

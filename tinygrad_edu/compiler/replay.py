@@ -16,10 +16,11 @@ BUSY = Miss("another thread is using the trace", drawn=[])
 _BROKEN = Miss("the structure of the step's state")
 
 # A trace has memory of its own, so one thread at a time may use it: the one that has its turn.
+# Taking it is no call, because after a call Ctrl-C could strike before the `try` that returns it.
 _REPLAY = """\
 def replay(args, named):
     try:
-        {turn}.pop()
+        del {turn}[0]
     except IndexError:
         return {busy}
     try:
@@ -104,11 +105,13 @@ class Trace:
     def let_go(self) -> None:
         """Drop the tensors that are kept only to make the next call quicker."""
         try:
-            self._turn.pop()
+            del self._turn[0]
         except IndexError:
             return
-        self._source.clear_caches()
-        self._turn.append(True)
+        try:
+            self._source.clear_caches()
+        finally:
+            self._turn.append(True)
 
 
 def _require_inputs(tracer: Tracer, program: Program) -> list[str]:

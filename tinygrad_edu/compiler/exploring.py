@@ -267,7 +267,6 @@ class Explorer(Facts):
     def hand_to_numpy(self, known: Known) -> None:
         """NumPy's code is not followed, and asks what it is given for `shape`, `dtype` and more."""
         self.open(known)
-        if peeking.takes_attributes(known.value, False) and not isinstance(
-            known.value, (Tensor, type)
-        ):
+        thing = known.value
+        if peeking.takes_attributes(thing, False) and not isinstance(thing, (Tensor, type)):
             self._all_attributes(known)

@@ -15,6 +15,7 @@ from types import CodeType, FrameType, FunctionType
 from typing import TYPE_CHECKING, Any
 
 from ..core.tensor import Tensor
+from ..watching import is_ours
 from . import kinds
 from .following import Follower
 from .territory import is_engine, policy, whose
@@ -85,11 +86,11 @@ class Reader:
         """A method or an operator that has run may be replaced before the next call."""
         methods = self._methods.get(id(frame.f_code))
         if methods and not self._is_engines_call(frame):
-            variables = frame.f_locals
-            tensor = next((x for x in variables.values() if isinstance(x, Tensor)), None)
-            for name, method in methods if tensor is not None else ():
-                if _is_running(method, variables):
-                    self.facts.attribute(self.facts.pinned(type(tensor), "Tensor"), name)
+            variables, facts = frame.f_locals, self.facts
+            cells = tuple(id(variables.get(name)) for name in frame.f_code.co_freevars)
+            cls = next((type(x) for x in variables.values() if isinstance(x, Tensor)), Tensor)
+            for name in methods.get(cells, ()):
+                facts.attribute(facts.pinned(cls, cls.__name__), name)
 
     def _is_engines_call(self, frame: Any) -> bool:
         """Eagerly, the engine and the rules do most of their work on arrays instead."""
@@ -142,16 +143,15 @@ class Reader:
         self.facts.functions.update(id(x) for x in code.co_consts if isinstance(x, CodeType))
 
 
-def _tensor_methods() -> dict[Any, list[tuple[str, Any]]]:
-    """Tensor's public methods and operators with their names, by the id of their code."""
-    found = defaultdict(list)
+def _tensor_methods() -> dict[int, dict[tuple[int, ...], list[str]]]:
+    """The names of Tensor's public methods and operators, by the ids of their code and cells.
+
+    The code alone would not do: all the methods that one function has made share theirs.
+    """
+    found: dict[int, Any] = defaultdict(lambda: defaultdict(list))
     for name, member in vars(Tensor).items():
-        if isinstance(member, FunctionType) and (name[0] != "_" or name[:2] == "__"):
-            found[id(member.__code__)].append((name, member))
+        is_public = name[0] != "_" or name[:2] == "__"
+        if is_public and isinstance(member, FunctionType) and is_ours(member.__code__):
+            cells = tuple(id(cell.cell_contents) for cell in member.__closure__ or ())
+            found[id(member.__code__)][cells].append(name)
     return found
-
-
-def _is_running(method: Any, variables: dict[str, Any]) -> bool:
-    """The methods that one function has made share their code, but not their cells."""
-    cells = zip(method.__code__.co_freevars, method.__closure__ or (), strict=True)
-    return all(variables.get(name) is cell.cell_contents for name, cell in cells)

@@ -27,6 +27,7 @@ def test_unrolled_calls_give_exactly_what_the_plain_engine_gives(name, data):
     dtypes = st.lists(st.sampled_from("ddfe"), min_size=len(arrays), max_size=len(arrays))
     calls = [(arrays, data.draw(subsets))]
     if name not in (
+        "dot",
         "matmul",
         "linear",
         "binary_cross_entropy",

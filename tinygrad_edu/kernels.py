@@ -61,12 +61,13 @@ def copy_into(out: Array, x: Array) -> Array:
 
 def broadcast_to(x: Array, shape: tuple[int, ...]) -> Array:
     """`np.broadcast_to(x, shape)`, which stays writable if it repeats nothing."""
+    x = x[...]
     if x.flags.c_contiguous and (strides := _repeating_strides(x.shape, shape, x.itemsize)):
-        result = np.ndarray(shape, x.dtype, x[...], 0, strides)
-        result.flags.writeable = False
+        result = np.ndarray(shape, x.dtype, x, 0, strides)
+        result.setflags(write=False)
         return result
     result = np.broadcast_to(x, shape)
-    return x[...].reshape(shape) if result.size == x.size else result
+    return x.reshape(shape) if result.size == x.size else result
 
 
 @functools.lru_cache(maxsize=1024)
@@ -99,11 +100,13 @@ def sum_rows(x: Array) -> Array:
 
 def sum_to(x: Array, shape: tuple[int, ...]) -> Array:
     """`x.sum(dims).reshape(shape)`, over the dims along which `shape` would broadcast to `x`."""
+    suits_blas = x.dtype.char in _BLAS_TYPES and x.size
+    if suits_blas and not shape:
+        return sum_all(x)
     dims, lead, size, trail = _summed_dims(x.shape, shape)
-    if x.dtype.char == "e":
-        total = np.add.reduce(x, dims, np.float32).astype(x.dtype)
-    elif x.dtype.char not in _BLAS_TYPES or not x.size:
-        total = np.add.reduce(x, dims, x.dtype)
+    if not suits_blas:
+        total = np.add.reduce(x, dims, np.float32 if x.dtype.char == "e" else x.dtype)
+        total = total.astype(x.dtype) if x.dtype.char == "e" else total
     elif size == 1:
         total = sum_all(x)
     elif lead * size == x.size and (x.ndim == 2 or x.flags.c_contiguous):
@@ -127,7 +130,10 @@ def _summed_dims(have: Shape, want: Shape) -> tuple[Shape, int, int, int]:
 
 
 def reduce(ufunc: np.ufunc, x: Array, dims: tuple[int, ...], keepdim: bool) -> Array:
-    """`ufunc.reduce(x, dims)`, which is slow along a short last dim."""
+    """`ufunc.reduce(x, dims)`, which is slow to start, and slow along a short last dim."""
+    picks = ufunc is np.maximum or ufunc is np.minimum
+    if picks and len(dims) == x.ndim and not keepdim and 0 < x.size <= _RUN:
+        return x.flat[x.argmax() if ufunc is np.maximum else x.argmin()]
     if dims == (x.ndim - 1,) and x.shape[-1] <= 32 and x.size >= 64 * x.shape[-1]:
         result = ufunc.reduce(np.ascontiguousarray(np.moveaxis(x, -1, 0)), 0)
         return result[..., None] if keepdim else result
@@ -223,7 +229,8 @@ def take(x: Array, key: tuple[Any, ...]) -> Array:
         if _is_large_mask(index, x):
             return x.ravel().take(np.flatnonzero(index))
     part = x[key]
-    return part.copy() if np.may_share_memory(part, x) else np.asarray(part, order="C")
+    is_view = part.base is not None and np.may_share_memory(part, x)
+    return part.copy() if is_view else np.asarray(part, order="C")
 
 
 def _is_large_mask(k: Any, x: Array) -> bool:
@@ -265,7 +272,10 @@ def overwritten(shape: tuple[int, ...], key: tuple[Any, ...]) -> Array:
 
 
 def may_repeat(key: tuple[Any, ...]) -> bool:
-    return True in [isinstance(k, np.ndarray) and k.dtype.kind != "b" for k in key]
+    for k in key:  # noqa: SIM110 (`any` takes three times as long.)
+        if isinstance(k, np.ndarray) and k.dtype.kind != "b":
+            return True
+    return False
 
 
 def _flat_positions(shape: tuple[int, ...], key: tuple[Any, ...]) -> Array:

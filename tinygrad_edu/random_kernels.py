@@ -1,5 +1,6 @@
 """Quick ways for `random` to turn long runs of uniform numbers into other draws."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable
@@ -25,12 +26,19 @@ def in_chunks(recipe: Callable[..., Array], shape: Shape, *options: Any) -> Arra
     return values.reshape(shape)
 
 
+@functools.cache
+def _constants(dtype: np.dtype[Any]) -> tuple[Any, ...]:
+    """For `box_muller`. NumPy takes longer to convert these than to work on a few blocks."""
+    return np.dtype(f"V{8 * dtype.itemsize}"), *(np.array(x, dtype) for x in (1, -2, 2 * np.pi))
+
+
 def box_muller(units: Array) -> Array:
     """In each block of 16, the first 8 uniforms give radii and the last 8 give angles."""
-    eight = f"V{8 * units.itemsize}"  # NumPy is slow along short rows, so each moves as one item.
+    eight, one, minus_two, turn = _constants(units.dtype)
+    # NumPy is slow along short rows, so each eight move as one item.
     halves = units.view(eight).reshape(-1, 2).T.copy().view(units.dtype)
     first, last = halves[0], halves[1]
-    radius, angle = np.sqrt(-2 * np.log(1 - first)), 2 * np.pi * last
+    radius, angle = np.sqrt(minus_two * np.log(one - first)), turn * last
     np.multiply(radius, np.cos(angle), first)
     np.multiply(radius, np.sin(angle), last)
     return halves.view(eight).T.ravel().view(units.dtype)

@@ -197,5 +197,5 @@ def _(draw, name):
 def _(draw, name):
     x = values(draw, draw(hnp.array_shapes(max_dims=3, max_side=3)))
     part = T.tensor(x)[..., draw(st.integers(0, x.shape[-1] - 1)) :: 2].transpose(0, -1)
-    layout = tuple(part.shape), part.stride(), part.storage_offset()
-    return (lambda x: OPS[name](x.contiguous(), *layout)), [x]
+    layout = T.tensor(x).stride(), tuple(part.shape), part.stride(), part.storage_offset()
+    return (lambda x: OPS[name](x, *layout)), [x]

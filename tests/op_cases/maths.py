@@ -46,6 +46,12 @@ def _(draw, name):
     return (lambda x, y: x.clamp(y, None) if name == "at_least" else x.clamp(max=y)), [x, y + 1e-3]
 
 
+@case("clamp")
+def _(draw, name):
+    low, high = draw(st.sampled_from([(-1, 1), (-0.5, 0.7), (1, -1)]))
+    return (lambda x: x.clamp(low + 1e-3, high + 1e-3)), [values(draw, draw(shapes))]
+
+
 @case("power")
 def _(draw, name):
     exponent = draw(st.sampled_from([0, 1, 2, 3, 4, 5, -1, -2, 0.5, -0.5, 2.5]))
@@ -78,7 +84,14 @@ def _(draw, name):
     both = hnp.mutually_broadcastable_shapes(
         signature=np.matmul.signature, max_dims=2, min_side=0, max_side=2
     )
-    return T.matmul, [values(draw, shape) for shape in draw(both).input_shapes]
+    a, b = draw(both.filter(lambda x: x.result_shape)).input_shapes  # Two vectors go to `dot`.
+    return T.matmul, [values(draw, a), values(draw, b)]
+
+
+@case("dot")
+def _(draw, name):
+    shape = (draw(sides),)
+    return T.dot, [values(draw, shape), values(draw, shape)]
 
 
 @case("linear")

@@ -114,10 +114,13 @@ VIEWS = [lambda h: h.view(h.shape), lambda h: h.t(), lambda h: h[1:], lambda h: 
 
 @pytest.mark.parametrize("take_view", VIEWS)
 @pytest.mark.parametrize("dims", [(0, 1), (1, 0)])
-def test_writes_through_ever_more_views(torch, take_view, dims):
+@pytest.mark.parametrize("gaps", [False, True])
+def test_writes_through_ever_more_views(torch, take_view, dims, gaps):
     def program(t):
         x = t.rand(30, 31, requires_grad=True)
         root = h = x.permute(dims) * 1
+        if gaps:
+            root = h = t.zeros(70, 63)[3:63:2, 1::2].permute(dims).detach().copy_(h)
         kept = []
         for step in range(25):
             kept.append(h := take_view(h))
@@ -130,6 +133,56 @@ def test_writes_through_ever_more_views(torch, take_view, dims):
         return root, x.grad, h._base is root
 
     assert_agrees(torch, program)
+
+
+@pytest.mark.parametrize("key", [(), (0,), (slice(2),), (None,), (1, None, slice(None)), (0, 1, 2)])
+def test_a_key_that_starts_with_dots(torch, key):
+    def program(t):
+        part = t.rand(2, 3, 4, requires_grad=True)[..., *key]
+        return part, part.grad_fn.name()
+
+    assert_agrees(torch, program)
+
+
+@pytest.mark.parametrize("dtype", [None, T.float32, T.float64, T.int64])
+def test_tensor_copies_a_tensor_through_ops(dtype):
+    x, seen = leaf([[1.5, 2.5], [3.5, 4.5]]).t(), []
+    observers.append(lambda op, args, result: seen.append(result._array))
+    try:
+        made = T.tensor(x, dtype=dtype)
+    finally:
+        observers.pop()
+    assert seen[-1] is made._array and made.is_contiguous() and not made.requires_grad
+    assert made.tolist() == x.to(dtype or x.dtype).tolist() and made.data_ptr() != x.data_ptr()
+
+
+@pytest.mark.parametrize("name", ["cumsum", "cumprod"])
+@pytest.mark.parametrize("dim", [0, 1, 2])
+def test_many_running_totals_side_by_side(torch, name, dim):
+    def program(t):
+        x = t.rand(30, 40, 20, requires_grad=True)
+        result = getattr(x, name)(dim)
+        result.backward(t.rand(x.shape))
+        return result, x.grad, result.is_contiguous(), getattr((x * 3).long(), name)(dim)
+
+    assert_agrees(torch, program)
+
+
+def test_backward_leaves_the_given_gradient_alone_and_may_start_from_a_grad():
+    x, y, given = leaf([1.0, 2.0]), leaf([3.0, 4.0]), T.ones(2, dtype=T.float64)
+    for _ in range(2):
+        (x + y + x).backward(given)
+    check(given, [1, 1])
+    (x + y).backward(x.grad)
+    check(x.grad, [8, 8])
+    check(y.grad, [6, 6])
+
+
+def test_an_op_kept_in_a_class_is_not_given_self():
+    class Model:
+        activation = T.tanh
+
+    check(Model().activation(T.zeros(1)), [0])
 
 
 @pytest.mark.parametrize("size", [(), (4,), (3, 1), (2, 3, 4), (1, 1, 1), (2,), (1, 2, 3, 4)])

@@ -17,8 +17,7 @@ derivatives of any order).
 import functools
 import inspect
 from collections.abc import Callable
-from types import MethodType
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -128,13 +127,9 @@ class Op:
             observer(self, args, result)
         return result
 
-    @overload
-    def __get__(self, tensor: None, owner: type) -> "Op": ...
-    @overload
-    def __get__(self, tensor: object, owner: type) -> Callable[..., Tensor]: ...
-    def __get__(self, tensor: object, owner: type) -> Callable[..., Tensor]:
-        """Lets the one definition serve `tanh(x)` and `x.tanh()`."""
-        return self if tensor is None else MethodType(self, tensor)
+    if TYPE_CHECKING:  # `tinygrad_edu.methods` makes `x.tanh()` from `tanh`.
+
+        def __get__(self, tensor: object, owner: type) -> Callable[..., Tensor]: ...
 
     def __reduce__(self) -> str:
         return self.forward.__name__

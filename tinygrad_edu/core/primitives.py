@@ -128,4 +128,4 @@ def owned(x: Array) -> Array:
 
 def snapshot(x: Tensor) -> Tensor:
     """A copy of `x` that stands in the same place in the graph."""
-    return wrap(copy(x.detach(), "C")._array, x.node)
+    return wrap(copy.apply(x.detach(), "C")._array, x.node)

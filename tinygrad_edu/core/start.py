@@ -44,10 +44,13 @@ def seed(name: str, output: Tensor, grad: Tensor | None, create_graph: bool) -> 
         if not (on_tensors or array.ndim):
             return node, _ONE[array.dtype]
         grad = output.new_ones(array.shape)
-    elif isinstance(grad, Tensor):
+    elif isinstance(grad, Tensor) and grad._array.dtype is not array.dtype:
         grad = grad.to(output.dtype)
     output._check_fits_as_grad(grad, f"{name}: the gradient")
-    return node, grad if on_tensors else grad._array.copy()
+    if on_tensors:
+        return node, grad
+    # It is only lent to the pass, unless it is a `.grad`, which the pass may add to.
+    return node, grad._array.copy() if grad._storage.grad_of else grad._array[...]
 
 
 def run(

@@ -42,7 +42,7 @@ class Tensor(TensorMethods):
     @property
     def node(self) -> Node | None:
         """The tensor's place in the graph, or None if it needs no gradient."""
-        if self._view is not None:
+        if self._view is not None and not self._view.is_fresh(self):
             self._view.refresh(self)
         return self._node
 
@@ -110,7 +110,7 @@ class Tensor(TensorMethods):
     def _check_fits_as_grad(self, grad: object, what: str) -> None:
         if not isinstance(grad, Tensor):
             raise TypeError(f"{what} must be a tensor or None, not {type(grad).__name__}.")
-        if grad._array.shape != self._array.shape or grad.dtype is not self.dtype:
+        if grad._array.shape != self._array.shape or grad._array.dtype != self._array.dtype:
             raise RuntimeError(
                 f"{what} must match its tensor, which is {self.dtype} of shape "
                 f"{self._array.shape}, but it is {grad.dtype} of shape {grad._array.shape}."

@@ -44,9 +44,7 @@ class View:
         return self.rewired_at == tensor._storage.rewired_at or self.cut
 
     def refresh(self, tensor: Tensor) -> None:
-        """Rebuild `tensor`'s node, if a recorded write has happened since it was made."""
-        if self.is_fresh(tensor):
-            return
+        """Rebuild `tensor`'s node, because a recorded write has happened since it was made."""
         with inference_mode(False):
             for child, view, parent in reversed(lineage(tensor)):
                 if not view.is_fresh(child):

@@ -13,6 +13,7 @@ from .graph import Leaf
 from .modes import mode
 from .op import Op
 from .primitives import put, snapshot
+from .record import roles
 from .storage import now
 from .tensor import Tensor
 from .views import lineage
@@ -33,9 +34,9 @@ def update(
 ) -> Tensor:
     """Replace the target's values with `function(target, *args)`."""
     recorded = check_writable(name, target, *args, *named.values())
-    operands = (target, *args)
+    operands = [target, *args]
     if recorded:  # Backward may need the values that are about to be overwritten.
-        operands = tuple(snapshot(x) if _overlaps(x, target) else x for x in operands)
+        operands = [snapshot(x) if _overlaps(x, target) else x for x in operands]
     result = function(*operands, **named)
     if result._array.shape != target._array.shape or result._array.dtype != target._array.dtype:
         _check_fits(name, result, target)
@@ -71,7 +72,8 @@ def check_writable(name: str, target: Tensor, *sources: Any) -> bool:
     if not mode.recording or target._array.dtype.kind != "f":
         return False
     cut = target._view is not None and target._view.cut
-    if not (cut or any([isinstance(x, Tensor) and x.node for x in (target, *sources)])):
+    fed = "g" in roles(sources)  # Whether what is written needs a gradient.
+    if not (fed or cut or target.node):
         return False
     steps = lineage(target)
     root = steps[-1][2] if steps else target
@@ -81,7 +83,7 @@ def check_writable(name: str, target: Tensor, *sources: Any) -> bool:
             "changed in place while ops are recorded. To update or initialise a parameter, do it "
             "inside `with no_grad():`. Otherwise change a clone()."
         )
-    recorded = any(isinstance(x, Tensor) and x.requires_grad for x in (root, *sources))
+    recorded = fed or root.requires_grad
     if recorded and cut:
         raise RuntimeError(
             f"{name}: this view was taken under no_grad, so a change to it cannot be recorded. "

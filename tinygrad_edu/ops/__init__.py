@@ -3,6 +3,7 @@
 from .arithmetic import *
 from .blending import *
 from .broadcasting import *
+from .clamping import *
 from .compare import *
 from .contractions import *
 from .conversion import *

@@ -74,12 +74,13 @@ def require_tensors(name: str, *values: object) -> None:
 def one_dim(name: str, x: Tensor, dim: int, extra: int = 0) -> int:
     """`dim` counted from the left. `extra=1` is for ops that add a dimension."""
     count = x._array.ndim + extra or 1  # A 0-d tensor accepts 0 and -1.
-    if not -count <= operator.index(dim) < count:
+    at = dim if type(dim) is int else operator.index(dim)
+    if not -count <= at < count:
         raise IndexError(
             f"{name}: dim {dim} is out of range for shape {x._array.shape}. "
             f"Use a dim from {-count} to {count - 1}."
         )
-    return operator.index(dim) % count
+    return at % count
 
 
 @functools.cache
@@ -89,10 +90,10 @@ def every_dim(count: int) -> tuple[int, ...]:
 
 def many_dims(name: str, x: Tensor, dim: Dims) -> tuple[int, ...]:
     """The dims to reduce, in order. None and () both mean all of them."""
-    if dim is None or (isinstance(dim, (tuple, list)) and not dim):
-        return every_dim(x._array.ndim)
     if type(dim) is int and x._array.ndim:
         return (one_dim(name, x, dim),)
+    if dim is None or (isinstance(dim, (tuple, list)) and not dim):
+        return every_dim(x._array.ndim)
     listed: Any = dim if isinstance(dim, (tuple, list)) else [dim]
     dims = [one_dim(name, x, d) for d in listed]
     if len(set(dims)) < len(dims):

@@ -139,7 +139,7 @@ def sub(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
 
 
 def _scaled(name: str, input: Operand, other: Operand, alpha: Number) -> Operand:
-    operand: Operand = as_operand(name, other)
+    operand: Operand = other if isinstance(other, Tensor) else as_operand(name, other)
     if isinstance(operand, Tensor) and operand.dtype is not getattr(input, "dtype", None):
         operand = operand.to(result_type(as_operand(name, input), operand))
     return operand * alpha

@@ -5,7 +5,6 @@ from typing import Any, overload
 import numpy as np
 
 from .. import kernels
-from ..core import dtypes
 from ..core.graph import Array
 from ..core.op import labelled, op
 from ..core.promotion import as_operand, choosing, common
@@ -15,10 +14,6 @@ from .creation import filled
 
 __all__ = [
     "allclose",
-    "clamp",
-    "clamp_max",
-    "clamp_min",
-    "clip",
     "eq",
     "equal",
     "ge",
@@ -41,7 +36,7 @@ __all__ = [
     "where",
 ]
 
-_MANY = 4096  # From this many elements on, the tricks below repay their setting up.
+MANY = 4096  # From this many elements on, a trick repays its setting up.
 
 
 def _exact(name: str, operands: list[Any]) -> list[Any]:
@@ -148,7 +143,7 @@ def _(grad: Array, mask: Any) -> Array:
 
 def _either(condition: Array, x: Array, y: Array) -> Array:
     """`np.where(condition, x, y)`, without the branch that it takes for each element."""
-    if getattr(condition, "size", 1) < _MANY:
+    if getattr(condition, "size", 1) < MANY:
         return np.where(condition, x, y)
     dtype = np.result_type(x, y)
     first, second = (np.asarray(z, dtype).view(f"u{dtype.itemsize}") for z in (x, y))
@@ -193,12 +188,13 @@ def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     _require_mask("masked_fill", mask)
     if isinstance(value, Tensor):
         return labelled(choose.apply(value.to(input.dtype), input, mask), "MaskedFillBackward1")
-    filler = wrap(filled((), as_operand("masked_fill", value), input._array.dtype))
+    number = value if type(value) in (int, float) else as_operand("masked_fill", value)
+    filler = wrap(filled((), number, input._array.dtype))
     return labelled(choose.apply(filler, input, mask), "MaskedFillBackward0")
 
 
 def _require_mask(name: str, mask: Tensor) -> None:
-    if not isinstance(mask, Tensor) or mask.dtype is not dtypes.bool_:
+    if not isinstance(mask, Tensor) or mask._array.dtype.kind != "b":
         require_tensors(name, mask)
         raise RuntimeError(
             f"{name}: the condition must be a bool tensor, but it is {mask.dtype}. "
@@ -241,66 +237,3 @@ def _(grad: Array, input: Array, other: Array) -> Array:
 def _share(grad: Array, lost: Array, tied: Array) -> Array:
     """The winner takes the gradient, and a tie splits it."""
     return only_where(choose(grad / 2, grad, tied), ~lost)
-
-
-@public
-def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
-    """Each element, moved into the range from `min` to `max`. Only those inside get a gradient."""
-    if min is None and max is None:
-        raise RuntimeError("clamp: give a min, a max, or both.")
-    result = input if min is None else _at_least.apply(input, min)
-    result = result if max is None else _at_most.apply(result, max)
-    by_tensor = isinstance(min, Tensor) or isinstance(max, Tensor)
-    return labelled(result, "ClampBackward0" if by_tensor else "ClampBackward1")
-
-
-clip = clamp
-
-
-@public
-def clamp_min(input: Tensor, min: Operand) -> Tensor:
-    """`clamp(input, min=min)`"""
-    return labelled(_at_least(input, min), f"ClampMinBackward{isinstance(min, Tensor):d}")
-
-
-@public
-def clamp_max(input: Tensor, max: Operand) -> Tensor:
-    """`clamp(input, max=max)`"""
-    return labelled(_at_most(input, max), f"ClampMaxBackward{isinstance(max, Tensor):d}")
-
-
-def _limited(extreme: np.ufunc, x: Array, limit: Array) -> Array:
-    """`extreme(x, limit)`. Against a single number, only `clip` is vectorised."""
-    if type(limit) not in (int, float) or x.size < _MANY or x.dtype.kind != "f":
-        return extreme(x, limit)
-    return x.clip(limit, np.inf) if extreme is np.maximum else x.clip(-np.inf, limit)
-
-
-@op(promote=choosing)
-def _at_least(x: Array, limit: Array) -> Array:
-    return _limited(np.maximum, x, limit)
-
-
-@_at_least.derivative("x")
-def _(grad: Array, x: Array, limit: Array) -> Array:
-    return only_where(grad, x >= limit)
-
-
-@_at_least.derivative("limit")
-def _(grad: Array, x: Array, limit: Array) -> Array:
-    return only_where(grad, x < limit)
-
-
-@op(promote=choosing)
-def _at_most(x: Array, limit: Array) -> Array:
-    return _limited(np.minimum, x, limit)
-
-
-@_at_most.derivative("x")
-def _(grad: Array, x: Array, limit: Array) -> Array:
-    return only_where(grad, x <= limit)
-
-
-@_at_most.derivative("limit")
-def _(grad: Array, x: Array, limit: Array) -> Array:
-    return only_where(grad, x > limit)

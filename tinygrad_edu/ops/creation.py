@@ -8,12 +8,12 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from ..core import dtypes
+from ..core.primitives import cast, copy
 from ..core.promotion import as_operand, promote_types, result_type
 from ..core.tensor import Tensor, from_numpy, wrap
 from ..devices import require_cpu
 from ..dtype_info import layout, strided
 from ..kernels import QUIET, Array
-from ..watching import numbers_of
 from .arguments import Operand, Sizes, integers, public
 from .memory import keeps_order, memory_format
 
@@ -98,6 +98,9 @@ def _full_like(name: str, input: Tensor, number: float, options: Options) -> Ten
 
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     """A tensor with a copy of `data`: a number, nested lists of numbers, or an array."""
+    if isinstance(data, Tensor):
+        dtype, made = chosen_dtype("tensor", options, data.dtype), copy.apply(data.detach(), "C")
+        return finish((made if dtype == made._array.dtype else cast(made, dtype))._array, options)
     found: set[Any] = set()
     data = _numbers(data, found)
     kinds = [result_type(kind()) if type(kind) is type else kind for kind in found]
@@ -124,9 +127,9 @@ def _numbers(data: Any, found: set[Any], nested: bool = False) -> Any:
         found |= kinds
     elif isinstance(data, Tensor):
         found.add(data.dtype)
-        if nested and data.numel() != 1:
+        if data.numel() != 1:
             raise ValueError("tensor: to join a list of tensors into one, use stack or cat.")
-        return data.item() if nested else numbers_of(data)
+        return data.item()
     elif hasattr(data, "__array__"):
         data = np.asarray(data)
         found.add(dtypes.of_numpy(data.dtype.newbyteorder("=")))

@@ -4,6 +4,7 @@ It needs no derivative of its own. Any two operands can be permuted and reshaped
 product is a batched `matmul`, and more operands are multiplied two at a time.
 """
 
+import functools
 import itertools
 import math
 import string
@@ -14,6 +15,7 @@ from ..core.op import labelled
 from ..core.promotion import matching
 from ..core.tensor import Tensor
 from .arguments import one_dim, public, require_tensors
+from .shapes import Shape, reshaped
 
 __all__ = ["einsum", "tensordot"]
 
@@ -48,8 +50,7 @@ def _without(letters: str, others: str) -> str:
 def einsum(*args: Any) -> Tensor:
     """`einsum("ij,jk->ik", a, b)` is `a @ b`. "..." stands for any dims, which broadcast."""
     equation, operands = _equation_and_operands(args)
-    inputs, output = _parse(equation, operands)
-    sizes = _sizes(equation, inputs, operands)
+    inputs, output, sizes = _parse(equation, tuple([x._array.shape for x in operands]))
     terms = [_distinct(x, letters, sizes) for x, letters in zip(operands, inputs, strict=True)]
     if len(terms) == 1:
         if len(output) < len(terms[0].letters):
@@ -88,24 +89,25 @@ def _error(equation: str, problem: str) -> RuntimeError:
     return RuntimeError(f"einsum: in {equation!r}, {problem}")
 
 
-def _parse(equation: str, operands: Sequence[Tensor]) -> tuple[list[str], str]:
-    """The letters of each operand and of the result, with "..." spelled out."""
+@functools.lru_cache(maxsize=256)
+def _parse(equation: str, shapes: tuple[Shape, ...]) -> tuple[list[str], str, dict[str, int]]:
+    """The letters of each operand and of the result, with "..." spelled out, and their sizes."""
     left, arrow, output = equation.replace(" ", "").replace("...", "…").partition("->")
     parts = left.split(",")
     if strange := _without("".join(parts) + output, _LETTERS + "…"):
         raise _error(equation, f"{strange[0]!r} cannot name a dim. Use single letters, or '...'.")
-    if len(parts) != len(operands):
+    if len(parts) != len(shapes):
         raise _error(
-            equation, f"there are {len(parts)} operand(s), but got {len(operands)} tensor(s)."
+            equation, f"there are {len(parts)} operand(s), but got {len(shapes)} tensor(s)."
         )
     inputs = []
-    for i, (part, x) in enumerate(zip(parts, operands, strict=True)):
-        spare = x.ndim - len(part.replace("…", ""))
+    for i, (part, shape) in enumerate(zip(parts, shapes, strict=True)):
+        spare = len(shape) - len(part.replace("…", ""))
         if spare < 0 or part.count("…") > 1 or (spare and "…" not in part):
             raise _error(
                 equation,
                 f"{part.replace('…', '...')!r} does not fit operand {i}, of shape "
-                f"{x._array.shape}. Give one letter per dim, or one '...' for the rest.",
+                f"{shape}. Give one letter per dim, or one '...' for the rest.",
             )
         inputs.append(part.replace("…", _UNNAMED[:spare][::-1]))
     used = "".join(inputs)
@@ -115,22 +117,22 @@ def _parse(equation: str, operands: Sequence[Tensor]) -> tuple[list[str], str]:
         if output.count(c) > 1 or c not in used + "…":
             problem = "twice" if output.count(c) > 1 else "but no operand does"
             raise _error(equation, f"the result has {c.replace('…', '...')!r} {problem}.")
-    return inputs, output.replace("…", _among(_UNNAMED, used)[::-1])
+    output = output.replace("…", _among(_UNNAMED, used)[::-1])
+    return inputs, output, _sizes(equation, inputs, shapes)
 
 
-def _sizes(equation: str, inputs: list[str], operands: Sequence[Tensor]) -> dict[str, int]:
+def _sizes(equation: str, inputs: list[str], shapes: Sequence[Shape]) -> dict[str, int]:
     """The size that each letter stands for. Between operands, a size of 1 broadcasts."""
     sizes: dict[str, int] = {}
-    for letters, x in zip(inputs, operands, strict=True):
-        shape = x._array.shape
+    for letters, shape in zip(inputs, shapes, strict=True):
         for c, size in zip(letters, shape, strict=True):
             known = sizes.get(c, 1)
             if size != shape[letters.index(c)] or (size != known and 1 not in (size, known)):
-                shapes = " and ".join(str(x._array.shape) for x in operands)
+                listed = " and ".join(map(str, shapes))
                 raise _error(
                     equation,
                     f"{c if c in _LETTERS else '...'!r} stands for a dim of size {known} and for "
-                    f"one of size {size}. The shapes are {shapes}: check the order of the letters.",
+                    f"one of size {size}. The shapes are {listed}: check the order of the letters.",
                 )
             sizes[c] = known if size == 1 else size
     return sizes
@@ -164,8 +166,8 @@ def _multiply(a: _Term, b: _Term, needed: str, sizes: dict[str, int]) -> _Term:
     """The product of two terms, summed over every letter that is not `needed`."""
 
     def grouped(term: _Term, *groups: str) -> Tensor:
-        shape = [math.prod([sizes[c] for c in group]) for group in groups]
-        return term.arranged("".join(groups)).reshape(shape)
+        shape = tuple([math.prod(map(sizes.__getitem__, group)) for group in groups])
+        return reshaped(term.arranged("".join(groups)), shape)
 
     a, b = a.summed_to(needed + b.letters), b.summed_to(needed + a.letters)
     shared = _among(a.letters, b.letters)

@@ -176,6 +176,8 @@ def masked_select(input: Tensor, mask: Tensor) -> Tensor:
 
 @op()
 def _nonzero(x: Array) -> Array:
+    if x.ndim and x.size < 256:
+        return np.array(x.nonzero(), np.int64).T.copy()
     # `np.argwhere` is many times slower than finding flat positions and dividing them up.
     (flat,) = (x if x.dtype == bool else x != 0).ravel().nonzero()
     found = np.empty((len(flat), x.ndim), np.int64)

@@ -4,6 +4,7 @@ Integers, slices, None and `...` pick a view. Index tensors and masks then `take
 Either way the gradient goes back as a `Patch`, so that reading one row costs one row.
 """
 
+import functools
 import operator
 from typing import Any
 
@@ -49,22 +50,24 @@ def along(dim: int, index: Any) -> Key:
 
 def key_along(dim: int, index: Array) -> Key:
     """The key for `x[i, index[i, j, k], k]` if `dim` is 1, and so on."""
-    shape = raw(index).shape
-    return tuple([index if d == dim else _counting(shape, d) for d in range(len(shape))])
+    grids = _grids(raw(index).shape)
+    return (*grids[:dim], index, *grids[dim + 1 :])
 
 
-def _counting(shape: tuple[int, ...], dim: int) -> Array:
-    """0, 1, 2... along one dim, ready to broadcast to `shape`."""
-    return np.arange(shape[dim]).reshape((shape[dim],) + (1,) * (len(shape) - dim - 1))
+def _grids(shape: tuple[int, ...]) -> Key:
+    """For each dim, 0, 1, 2... along it, ready to broadcast to `shape`."""
+    return _small_grids(shape) if sum(shape) <= 4096 else np.indices(shape, sparse=True)
+
+
+@functools.lru_cache(maxsize=64)
+def _small_grids(shape: tuple[int, ...]) -> Key:
+    return np.indices(shape, sparse=True)
 
 
 def take_along(x: Tensor, dim: int, index: Tensor) -> Tensor:
     """`x[i, index[i, j, k], k]` for dim 1, and so on. `index` may also lack that dim."""
-    shape = index._array.shape
-    if len(shape) == x._array.ndim:
-        return take.apply(x, *key_along(dim, index))
-    grids = [_counting(shape, d) for d in range(len(shape))]
-    return take.apply(x, *grids[:dim], index, *grids[dim:])
+    grids = _grids(index._array.shape)
+    return take.apply(x, *grids[:dim], index, *grids[dim + (len(grids) == x._array.ndim) :])
 
 
 def getitem(x: Tensor, key: Any) -> Tensor:
@@ -76,6 +79,9 @@ def getitem(x: Tensor, key: Any) -> Tensor:
             return labelled(pick.apply(x, *parts, ...), label)
         if _only_tensors(parts):
             return take.apply(x, *parts)
+        if parts[0] is ... and (label := _plain_label((ALL, ALL, *parts[1:]))):
+            whole = (ALL,) * (x._array.ndim + 1 - len(parts) + parts.count(None))
+            return labelled(pick.apply(x, *whole, *parts[1:], ...), label)
         basic, advanced, label = _split(x, key)
         if advanced is None:
             return labelled(pick.apply(x, *basic), label)

@@ -108,8 +108,9 @@ def _same_dtype(name: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
         raise TypeError(f"{name}: expected a list of tensors, as in {name}([a, b]).")
     if not tensors:
         raise (ValueError if name == "cat" else RuntimeError)(f"{name}: the list is empty.")
+    first = tensors[0]._array.dtype if isinstance(tensors[0], Tensor) else None
     for x in tensors:
-        if not isinstance(x, Tensor) or x._array.dtype is not tensors[0]._array.dtype:
+        if not isinstance(x, Tensor) or x._array.dtype is not first:
             break
     else:
         return tensors

@@ -38,6 +38,21 @@ def _(a: Array, b: Array) -> RuntimeError:
     )
 
 
+@op(promote=matching)
+def _dot(a: Array, b: Array) -> Array:
+    return kernels.product(a[None], b[:, None]).reshape(())
+
+
+@_dot.derivative("a")
+def _(grad: Array, b: Array) -> Array:
+    return grad * b
+
+
+@_dot.derivative("b")
+def _(grad: Array, a: Array) -> Array:
+    return grad * a
+
+
 @op(promote=common, label="SumBackward1")
 def _sum_rows(x: Array) -> Array:
     return kernels.sum_rows(x)
@@ -77,8 +92,8 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     a, b = input._array.shape, other._array.shape
     if not (a and b and a[-1] == b[-2 if len(b) > 1 else 0]):
         raise _matmul_error(a, b)
-    if len(a) == 2 == len(b):
-        return _matmul.apply(input, other)
+    if len(a) == len(b) <= 2:
+        return (_matmul if len(a) == 2 else _dot).apply(input, other)
     if len(b) <= 2:  # One big product is faster than many small ones.
         columns = other if len(b) == 2 else reshaped(other, (*b, 1))
         result = reshaped(_matmul.apply(_as_rows(input), columns), a[:-1] + b[1:])
@@ -89,7 +104,7 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     return _fresh(result, _MATMUL_LABELS.get((len(a), len(b)), "UnsafeViewBackward0"))
 
 
-_MATMUL_LABELS = {(1, 1): "DotBackward0", (2, 1): "MvBackward0", (1, 2): "SqueezeBackward4"}
+_MATMUL_LABELS = {(2, 1): "MvBackward0", (1, 2): "SqueezeBackward4"}
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -151,10 +166,11 @@ def _linear_error(x: Any, weight: Any, bias: Any = None) -> RuntimeError:
 
 def _with_ranks(name: str, a: Tensor, b: Tensor, ranks: tuple[int, int]) -> Tensor:
     require_tensors(name, a, b)
-    if (a._array.ndim, b._array.ndim) != ranks or a._array.shape[:-2] != b._array.shape[:-2]:
+    x, y = a._array.shape, b._array.shape
+    if (len(x), len(y)) != ranks or (len(x) == 3 and x[0] != y[0]):
         raise RuntimeError(
             f"{name}: needs a {ranks[0]}-d and a {ranks[1]}-d tensor, and does not broadcast; got "
-            f"shapes {a._array.shape} and {b._array.shape}. Use matmul, or the @ operator."
+            f"shapes {x} and {y}. Use matmul, or the @ operator."
         )
     return matmul(a, b)
 

@@ -27,14 +27,21 @@ def _accumulate(ufunc: np.ufunc, x: Array, dim: int, backwards: bool = False) ->
     """`ufunc.accumulate(x, dim)`, from either end. As in PyTorch, the carry has 64 bits."""
     if not x.ndim:
         return x.copy()
-    order = along(dim, slice(None, None, -1 if backwards else 1))
-    wide = x[order].astype(np.float64 if x.dtype.kind == "f" else x.dtype, "C")
-    return ufunc.accumulate(wide, dim, wide.dtype, wide)[order].astype(x.dtype, "C")
+    side_by_side = x.size >= 512 * x.shape[dim]  # `accumulate` does one element at a time.
+    rows = x.swapaxes(0, dim)
+    wide = rows.astype(np.float64 if x.dtype.kind == "f" else x.dtype, "C" if side_by_side else "K")
+    in_order = wide[::-1] if backwards else wide
+    if side_by_side:
+        for i in range(1, len(wide)):
+            ufunc(in_order[i - 1], in_order[i], in_order[i])
+    else:
+        ufunc.accumulate(in_order, 0, wide.dtype, in_order)
+    return wide.swapaxes(0, dim).astype(x.dtype, "C", copy=False)
 
 
 @op(promote=common)
 def _cumsum(x: Array, dim: int, backwards: bool) -> Array:
-    return _accumulate(np.add, x + x.dtype.type(0), dim, backwards)  # From 0, so -0 becomes 0.
+    return _accumulate(np.add, x + np.zeros((), x.dtype), dim, backwards)  # So -0 becomes 0.
 
 
 @_cumsum.derivative("x")

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.graph import Array
-from ..core.op import labelled, op
+from ..core.op import Op, labelled, op
 from ..core.tensor import Tensor
 from .arguments import one_dim, public
 from .blending import lerp
@@ -112,19 +112,19 @@ def _size(name: str, x: Tensor, dim: int) -> int:
 
 
 def _picked(
-    name: str, x: Tensor, dim: int, find: Callable[..., Tensor], *options: Any, keepdim: bool = True
+    name: str, x: Tensor, dim: int, find: Op, *options: Any, keepdim: bool = True
 ) -> ValuesAndIndices:
     """The elements at the indices that `find(x, dim, *options)` gives."""
-    dim, rows = one_dim(name, x, dim), x if x.ndim else x.view(1)
-    indices = find(rows, dim, *options)
-    if not (keepdim and x.ndim):
+    dim, rows = one_dim(name, x, dim), x if x._array.ndim else x.view(1)
+    indices = find.apply(rows, dim, *options)
+    if not (keepdim and rows is x):
         indices = indices.squeeze(dim)
     label = f"{name.title()}Backward{'median' in name:d}"
     return values_and_indices(name, labelled(take_along(rows, dim, indices), label), indices)
 
 
 def _one_of(
-    name: str, x: Tensor, dim: int, keepdim: bool, find: Callable[..., Tensor], *options: Any
+    name: str, x: Tensor, dim: int, keepdim: bool, find: Op, *options: Any
 ) -> ValuesAndIndices:
     if not _size(name, x, dim):
         raise IndexError(f"{name}: there is nothing to choose from in dim {dim} of {x.shape}.")

@@ -1,5 +1,6 @@
 """How data is spread: variance, covariance, and summaries that skip NaN."""
 
+import functools
 import warnings
 
 import numpy as np
@@ -26,11 +27,16 @@ __all__ = [
 ]
 
 
+@functools.lru_cache(maxsize=1024)
+def _first(count: int, dims: Shape) -> tuple[slice, ...]:
+    """The key for the first element along each of `dims`."""
+    return tuple(slice(1 if d in dims else None) for d in range(count))
+
+
 @op(promote=common)
 def _var(x: Array, dims: Shape, keepdim: bool, freedom: Number) -> Array:
     # Measured from its first element, constant data has a variance of exactly 0.
-    first = x[tuple([slice(1 if d in dims else None) for d in range(x.ndim)])]
-    deviations = np.subtract(x, first, order="C")
+    deviations = np.subtract(x, x[_first(x.ndim, dims)], order="C")
     deviations -= _mean.forward(deviations, dims, True)
     deviations *= deviations
     return _sum.forward(deviations, dims, keepdim) / freedom

@@ -96,21 +96,33 @@ def _places(size: Shape, stride: Shape, offset: int) -> Array:
     return places
 
 
+def _key(shape: Shape, spacing: Shape, size: Shape, stride: Shape, offset: int) -> Any:
+    """The indices of those places in a tensor with this shape, whose strides are `spacing`."""
+    rest = _places(size, stride, offset)
+    key = [np.zeros_like(rest)] * len(shape)
+    for d in sorted(range(len(shape)), key=spacing.__getitem__, reverse=True):
+        if shape[d] > 1:
+            key[d], rest = divmod(rest, spacing[d])
+    return tuple(key)
+
+
 @op(label="AsStridedBackward0")
-def _strided(x: Array, size: Shape, stride: Shape, offset: int) -> Array:
-    """Any view of a contiguous `x`, in one step."""
-    steps = [step * x.itemsize for step in stride]
-    return np.lib.stride_tricks.as_strided(x.reshape(-1)[offset:], size, steps)
+def _strided(x: Array, spacing: Shape, size: Shape, stride: Shape, offset: int) -> Array:
+    """Any view of `x`, in one step."""
+    if any(n > 1 and a != b * x.itemsize for n, a, b in zip(x.shape, x.strides, spacing)):  # noqa: B905
+        return x[_key(x.shape, spacing, size, stride, offset)]  # The compiler has moved it.
+    first = x[(*map(int, _key(x.shape, spacing, (), (), offset)), ...)]
+    return np.lib.stride_tricks.as_strided(first, size, [step * x.itemsize for step in stride])
 
 
 @_strided.derivative("x")
-def _(grad: Array, shape: Shape, size: Shape, stride: Shape, offset: int) -> Patch:
-    return Patch(grad, np.unravel_index(_places(size, stride, offset), shape))
+def _(grad: Array, shape: Shape, spacing: Shape, size: Shape, stride: Shape, offset: int) -> Patch:
+    return Patch(grad, _key(shape, spacing, size, stride, offset))
 
 
 @_strided.write_back
 def _(parent: Tensor, changed: Tensor, *layout: Any) -> Tensor:
-    return put(changed, parent, *np.unravel_index(_places(*layout), parent.shape))
+    return put(changed, parent, *_key(parent._array.shape, *layout))
 
 
 def shortened(view: Tensor) -> Tensor:
@@ -122,11 +134,22 @@ def shortened(view: Tensor) -> Tensor:
     if view._view is None or view._view.cut or not (mode.recording and view.requires_grad):
         return view
     if len(steps := lineage(view)) > _LONGEST_LINEAGE and view._array.size:
-        memory = _in_memory_order(steps[-1][2])
-        if memory.is_contiguous():
-            offset = storage_offset(view) - storage_offset(memory)
-            view._view = View(_strided, (memory, view._array.shape, view.stride(), offset))
+        root = steps[-1][2] if steps[-1][2].ndim else steps[-1][2].view(1)
+        if _is_nested(root):
+            offset = storage_offset(view) - storage_offset(root)
+            layout = root.stride(), view._array.shape, view.stride(), offset
+            view._view = View(_strided, (root, *layout))
     return view
+
+
+def _is_nested(x: Tensor) -> bool:
+    """Whether each dim steps over all the finer ones, so that `_key` can divide them out."""
+    reach = 0
+    for step, count in sorted(zip(x.stride(), x.shape, strict=True)):
+        if count > 1 and step <= reach:
+            return False
+        reach += step * (count - 1)
+    return True
 
 
 def _in_memory_order(x: Tensor) -> Tensor:

@@ -177,7 +177,7 @@ class NumpyProgram(Writer):
             fits = value.kind in ("matmul", "concatenate") and _is_in_order(target)
             if (fits or writes or value.is_elementwise) and can_take(target):
                 return target
-        for x in same_place if value.ndim else ():
+        for x in same_place if value.ndim and value.size else ():
             alike = (x.shape, x.dtype) == (value.shape, value.dtype) and x.kind not in VIEWS
             if alike and self._is_spare(at, x) and can_take(x):
                 return x

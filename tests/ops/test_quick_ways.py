@@ -94,6 +94,8 @@ WRITES = [operator.iadd, operator.isub, operator.imul, operator.itruediv]
 WRITES += [T.Tensor.fill_, T.Tensor.copy_]
 KEYS = [0, 5, (1, 2), (None, slice(1)), (0, 0, 0), T.tensor([1, 1]), T.tensor([[1, 0, 1]] * 2) > 0]
 WRITES += [lambda x, value, key=key: x.__setitem__(key, value) for key in KEYS]
+MASKS = [KEYS[-1], KEYS[-1][0], KEYS[-1][None], KEYS[-1].long(), T.tensor([True, False])]
+WRITES += [lambda x, value, mask=mask: x.masked_fill_(mask, value) for mask in MASKS]
 
 
 @pytest.mark.parametrize("write", WRITES)

@@ -7,7 +7,7 @@ from .. import ops
 from ..core.tensor import Tensor
 from ..ops import arithmetic
 from ..ops.arguments import Number, Operand
-from ..ops.in_place import in_place
+from ..ops.in_place import in_place, masked_fill_
 from ..ops.spellings import factors_first
 
 
@@ -92,7 +92,7 @@ class InPlace:
     logical_xor_ = in_place(ops.logical_xor)
     logit_ = in_place(ops.logit)
     lt_ = less_ = in_place(ops.lt)
-    masked_fill_ = in_place(ops.masked_fill)
+    masked_fill_ = masked_fill_
     mul_ = multiply_ = __imul__ = in_place(ops.mul, operator.imul)
     mvlgamma_ = in_place(ops.mvlgamma)
     nan_to_num_ = in_place(ops.nan_to_num)

@@ -14,8 +14,9 @@ from ..core.promotion import as_operand
 from ..core.storage import now
 from ..core.tensor import Tensor, wrap
 from ..core.writes import assign, check_writable, update
-from ..kernels import QUIET
+from ..kernels import QUIET, Array
 from .arguments import Operand
+from .compare import MANY, masked_fill
 from .creation import filled
 from .shapes import clone
 from .strides import shortened
@@ -143,6 +144,18 @@ def _fill(name: str, target: Tensor, value: Operand, label: str) -> Tensor:
     if not isinstance(value, Tensor) and written_directly(np.ndarray.fill, target, value):
         return target
     return overwrite(name, target, one_value(name, target, value), label)
+
+
+def masked_fill_(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    """`masked_fill`, in place."""
+    few = input._array.size < MANY and isinstance(mask, Tensor) and type(value) in (int, float)
+    if few and written_directly(_fill_where, input, value, mask._array):
+        return input
+    return update("masked_fill_", masked_fill, shortened(input), mask, value)
+
+
+def _fill_where(target: Array, mask: Array, value: float) -> None:
+    np.copyto(target, value, where=mask)
 
 
 def detach_(input: Tensor) -> Tensor:

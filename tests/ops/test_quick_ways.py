@@ -2,6 +2,7 @@
 
 import math
 import operator
+import pickle
 
 import numpy as np
 import pytest
@@ -178,6 +179,11 @@ def test_backward_leaves_the_given_gradient_alone_and_may_start_from_a_grad():
     (x + y).backward(x.grad)
     check(x.grad, [8, 8])
     check(y.grad, [6, 6])
+
+
+def test_an_op_and_its_method_can_be_pickled():
+    for function in (T.tanh, T.Tensor.tanh):
+        assert pickle.loads(pickle.dumps(function)) is function
 
 
 def test_an_op_kept_in_a_class_is_not_given_self():

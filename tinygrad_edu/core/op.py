@@ -17,7 +17,7 @@ derivatives of any order).
 import functools
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -127,9 +127,9 @@ class Op:
             observer(self, args, result)
         return result
 
-    if TYPE_CHECKING:  # `tinygrad_edu.methods` makes `x.tanh()` from `tanh`.
-
-        def __get__(self, tensor: object, owner: type) -> Callable[..., Tensor]: ...
+    def __get__(self, instance: object, owner: type) -> Callable[..., Tensor]:
+        """Makes `help` treat it as a function. `tinygrad_edu.methods` makes `x.tanh()` from it."""
+        return self
 
     def __reduce__(self) -> str:
         return self.forward.__name__

@@ -17,7 +17,7 @@ def need(module: str, extra: str = "examples") -> Any:
     except ModuleNotFoundError as error:
         sys.exit(
             f"This example needs {module.partition('.')[0]} ({error}). "
-            f'In the project\'s folder, run: pip install ".[{extra}]"'
+            f'In the project\'s folder, run: pip install -e ".[{extra}]"'
         )
 
 

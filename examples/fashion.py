@@ -16,7 +16,9 @@ from tinygrad_edu.vision import datasets, transforms
 try:
     from matplotlib.figure import Figure
 except ImportError:
-    sys.exit('This example needs matplotlib. Run `pip install ".[examples,vision]"` in your clone.')
+    sys.exit(
+        'This example needs matplotlib. Run `pip install -e ".[examples,vision]"` in your clone.'
+    )
 
 MEAN, STD = 0.286, 0.353  # Of the training images' pixels.
 BATCH_SIZE, PEAK_RATE = 128, 0.01

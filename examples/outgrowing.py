@@ -76,6 +76,7 @@ def main():
     distributed.init_process_group("nccl" if device == "cuda" else "gloo")
     rank, processes = distributed.get_rank(), distributed.get_world_size()
     train(args.checkpoint, args.epochs, device, rank, processes)
+    distributed.barrier()  # No process may leave while another still talks to it.
     distributed.destroy_process_group()
 
 

@@ -48,7 +48,7 @@ def test_no_plot_needs_neither_matplotlib_nor_pandas(run_script):
 def test_missing_package_says_what_to_install(run_script, package, args):
     done = run_script("concrete.py", *args, without=(package,))
     assert done.returncode == 1
-    assert f"needs {package}" in done.stderr and 'pip install ".[examples]"' in done.stderr
+    assert f"needs {package}" in done.stderr and 'pip install -e ".[examples]"' in done.stderr
     assert "Traceback" not in done.stderr
 
 

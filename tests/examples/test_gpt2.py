@@ -145,5 +145,5 @@ def test_a_wrong_folder_is_refused(tiny, file, text, message):
 @pytest.mark.parametrize("package", ["huggingface_hub", "tokenizers", "safetensors"])
 def test_a_missing_package_is_named(run_script, tiny, package):
     done = run_script("gpt2.py", *TINY, without=(package,))
-    assert package in done.stderr and 'pip install ".[gpt2]"' in done.stderr
+    assert package in done.stderr and 'pip install -e ".[gpt2]"' in done.stderr
     assert done.returncode == 1 and "Traceback" not in done.stderr

@@ -13,6 +13,7 @@ from typing import Any, overload
 from ..core.op import observers
 from ..nn.module import Module
 from ..watching import Origin, describe, is_ours, user_origin, watchers
+from . import recording
 from .draws import drawing_again
 from .facts import Miss
 from .modules import AnyModule, twin_of
@@ -102,6 +103,8 @@ class Compiled:
         if not tracer.obstacle:
             with tracer.cautiously():
                 trace = Trace(tracer, result, _builder(self.backend), self._compile_backward)
+        if tracer.ops > recording.MOST_OPS:  # Finding that out was slow, so do not soon try again.
+            self._refusals += 12
         self._first_times = self._first_times + 1 if tracer.first_time else 0
         if tracer.first_time and self._first_times >= _MOST_FIRST_TIMES:
             self._give_up(*(tracer.obstacle or tracer.first_time))
@@ -237,6 +240,6 @@ def _chosen(backend: str) -> str:
     if backend == "native":
         raise ImportError(
             'compile: backend="native" needs llvmlite. In the project\'s folder, run: '
-            'pip install ".[native]"'
+            'pip install -e ".[native]"'
         )
     return "numpy"

@@ -24,6 +24,8 @@ from .lowering import lower
 from .program import Shape, Value
 
 # A view op, its options, and a value with its result's shape and dtype.
+MOST_OPS = 100_000  # Those of backward included. Tracing takes about 0.1 ms for each.
+
 Step = tuple[Op, tuple[Any, ...], Value]
 
 
@@ -56,6 +58,7 @@ class Recorder(Watcher):
         self.builder, self.spelled_out, self.began = Builder(), spelled_out, now()
         self.obstacle: tuple[str, Origin | None] | None = None
         self.inputs: list[Block] = []
+        self.ops = 0
         self.working = False  # While true, whatever runs is the recorder's own doing.
         self.has_backward = False
         self._thread = threading.get_ident()
@@ -167,7 +170,10 @@ class Recorder(Watcher):
 
     def _record(self, op: Op, args: tuple[Any, ...], result: Tensor) -> None:
         array, random = result._array, op.name == "draw"
-        if op.undo is not None:
+        self.ops += 1
+        if self.ops > MOST_OPS:
+            self.refuse(f"it runs more than {MOST_OPS:,} ops")
+        elif op.undo is not None:
             parent, like = self.window(args[0]), Value("input", (), array.shape, array.dtype)
             self._remember(result, Window(parent.block, (*parent.steps, (op, args[1:], like))))
         elif self._is_constant(args) and not random:

@@ -45,5 +45,5 @@ def extra(module: str) -> Any:
         library = module.partition(".")[0]
         raise ImportError(
             f"This picture needs {library}. Run `pip install {library}`, or "
-            '`pip install ".[learn]"` in your clone.'
+            '`pip install -e ".[learn]"` in your clone.'
         ) from error

@@ -17,7 +17,7 @@ def library(module: str) -> Any:
         name = "Pillow" if module.startswith("PIL") else module
         raise ModuleNotFoundError(
             f"This part of tinygrad_edu.vision needs {name}. Run `pip install {name}`, or "
-            '`pip install ".[vision]"` in your clone.',
+            '`pip install -e ".[vision]"` in your clone.',
             name=module,
         ) from error
 

@@ -7,6 +7,7 @@ import pytest
 
 import tinygrad_edu as T
 import tinygrad_edu.nn.functional as F
+from tinygrad_edu.compiler import CompileWarning, recording, tracing
 from tinygrad_edu.compiler.native import assembling, machine
 
 
@@ -104,3 +105,14 @@ def test_common_layers_need_no_numpy(layer, shape):
 def test_a_long_product_goes_by_blocks(depth):
     compiled = traced(lambda a, b: a.T @ b / depth, T.randn(depth, 20), T.randn(depth, 17))
     assert f"dot over {depth // 512} x" in compiled.source
+
+
+def test_a_step_with_too_many_ops_is_traced_only_once(monkeypatch):
+    monkeypatch.setattr(recording, "MOST_OPS", 20)
+    tracers, run = [], tracing.Tracer.run
+    monkeypatch.setattr(tracing.Tracer, "run", lambda *args: tracers.append(1) or run(*args))
+    compiled = T.compile(lambda x: sum(x * n for n in range(30)))
+    with pytest.warns(CompileWarning, match="more than 20 ops") as caught:
+        results = [compiled(T.tensor(float(n))).item() for n in range(50)]
+    assert results == [435 * n for n in range(50)]
+    assert len(caught) == len(tracers) == 1

@@ -15,8 +15,10 @@ import json
 import math
 import subprocess
 import sys
+import textwrap
 import time
 import timeit
+import warnings
 from statistics import geometric_mean, median
 
 import layers
@@ -68,7 +70,26 @@ def with_backward(torch, statement, names):
     return both, names | {"_gradient": gradient if value.ndim else None, "_leaves": leaves}
 
 
-def measure(torch, family, size, word):
+def compiled(torch, statement, names, backend):
+    """A statement that calls a compiled twin of this one. What cannot be replayed runs eagerly."""
+    try:
+        run = eval(f"lambda: {statement}", names)
+    except SyntaxError:
+        shared = ", ".join(filter(str.isidentifier, names))
+        exec(f"def _run():\n global {shared}\n{textwrap.indent(statement, ' ')}", names)
+        run = names["_run"]
+    warnings.simplefilter("ignore", torch.compiler.CompileWarning)
+    names["_compiled"] = torch.compile(run, backend)
+    return "_compiled()"
+
+
+def settled_time(statement, names, backend):
+    for _ in range(3 if backend else 0):  # Tracing and building are not what is timed.
+        exec(statement, names)
+    return best_time(statement, names)
+
+
+def measure(torch, family, size, word, backend):
     """For each case: its family, statement, column, microseconds, and the size of its value."""
     setup, statements = FAMILIES[family]
     torch.manual_seed(0)
@@ -80,17 +101,18 @@ def measure(torch, family, size, word):
             total = 0 if value is None else value.detach().double().nan_to_num(0, 0, 0).abs().sum()
             facts[statement] = float(total), value is not None and value.requires_grad
     for statement, (total, tracked) in facts.items():
-        yield family, statement, SIZES[size], best_time(statement, names), total
+        timed = compiled(torch, statement, names, backend) if backend else statement
+        yield family, statement, SIZES[size], settled_time(timed, names, backend), total
         if tracked:
-            both = best_time(*with_backward(torch, statement, names))
+            both = settled_time(*with_backward(torch, timed, names), backend)
             yield family, statement, f"{SIZES[size]} + backward", both, total
 
 
-def work(package, families, sizes, word):
+def work(package, families, sizes, word, backend):
     torch, rows = importlib.import_module(package), []
     for family in families:
         with contextlib.suppress(ModuleNotFoundError):  # Then the family has no peer.
-            rows += [row for size in sizes for row in measure(torch, family, size, word)]
+            rows += [row for size in sizes for row in measure(torch, family, size, word, backend)]
     return rows
 
 
@@ -102,7 +124,8 @@ def compare(args):
         for side, (package, python) in enumerate(
             [("tinygrad_edu", sys.executable), ("torch", args.python)]
         ):
-            command = [python, __file__, "--worker", json.dumps([package, *job])]
+            backend = args.compile if package == "tinygrad_edu" else None
+            command = [python, __file__, "--worker", json.dumps([package, *job, backend])]
             rows = json.loads(subprocess.check_output(command, env=ENVIRONMENT))
             for *case, microseconds, total in rows:
                 times.setdefault(tuple(case), ([], []))[side].append(microseconds)
@@ -156,6 +179,7 @@ if __name__ == "__main__":
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
     parser.add_argument("--match", default="", help="only the statements that contain this")
+    parser.add_argument("--compile", choices=["numpy", "native"], help="compile our side")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--under", type=float, default=1, help="list the cases under this ratio")
     parser.add_argument("--all", dest="under", action="store_const", const=math.inf, help="or all")

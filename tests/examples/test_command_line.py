@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import concrete
@@ -6,6 +7,8 @@ import matplotlib.pyplot as plt
 import pytest
 import xor
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+import tinygrad_edu
 
 
 @pytest.mark.parametrize("script", ["xor.py", "concrete.py"])
@@ -52,10 +55,27 @@ def test_missing_package_says_what_to_install(run_script, package, args):
     assert "Traceback" not in done.stderr
 
 
+def shorten_recipes(monkeypatch):
+    monkeypatch.setattr(concrete, "numpy_recipe", partial(concrete.numpy_recipe, epochs=3))
+    monkeypatch.setattr(concrete, "pytorch_recipe", partial(concrete.pytorch_recipe, steps=3))
+
+
+@pytest.mark.parametrize("example", ["xor", "concrete"])
+def test_the_compile_flag_replays_the_steps_and_changes_no_figure(example, monkeypatch, capsys):
+    main = xor.main if example == "xor" else concrete.main
+    options = ["--part", "zeros"] if example == "xor" else ["--width", "narrow"]
+    shorten_recipes(monkeypatch)
+    steps, compile = [], tinygrad_edu.compile
+    monkeypatch.setattr(tinygrad_edu, "compile", lambda f: steps.append(compile(f)) or steps[-1])
+    main([*options, "--no-plot", "--compile"])
+    compiled = capsys.readouterr().out
+    main([*options, "--no-plot"])
+    assert compiled == capsys.readouterr().out
+    assert steps and all(step.replays > step.traces_made for step in steps)
+
+
 def test_wide_runs_are_reported_and_plotted(monkeypatch, capsys):
-    numpy_recipe, pytorch_recipe = concrete.numpy_recipe, concrete.pytorch_recipe
-    monkeypatch.setattr(concrete, "numpy_recipe", lambda *args: numpy_recipe(*args, epochs=3))
-    monkeypatch.setattr(concrete, "pytorch_recipe", lambda width: pytorch_recipe(width, steps=3))
+    shorten_recipes(monkeypatch)
     concrete.main(["--width", "wide", "--save", "out"])
     printed = capsys.readouterr().out
     assert printed.count("Diverged, so stopped after epoch 1") == 1

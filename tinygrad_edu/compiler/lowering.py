@@ -88,6 +88,8 @@ def _left_to_numpy(*args: Any) -> None:
     raise Unsupported
 
 
+_SLOW_WHEN_PLAIN = {rounding._modulo: _left_to_numpy}  # On either back end.
+
 _SPELLED_OUT = Rebinder(_PLAIN | plain_forms.FORMS)
-_WITH_IMAGES = Rebinder(_PLAIN | plain_forms.FORMS | plain_images.FORMS)
-_FOR_NUMPY = Rebinder(_PLAIN | dict.fromkeys(plain_forms.FORMS, _left_to_numpy))
+_WITH_IMAGES = Rebinder(_PLAIN | plain_forms.FORMS | plain_images.FORMS | _SLOW_WHEN_PLAIN)
+_FOR_NUMPY = Rebinder(_PLAIN | dict.fromkeys(plain_forms.FORMS, _left_to_numpy) | _SLOW_WHEN_PLAIN)

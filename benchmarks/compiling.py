@@ -32,7 +32,7 @@ def compiled(package, **options):
         make = functools.cache(lambda: importlib.import_module(package).compile(step, **options))
         return lambda *batch: make()(*batch)
 
-    return lambda work, wrap=lazily: pytorch_style(work, package, compile=wrap)
+    return lambda work: pytorch_style(work, package, compile=lazily)
 
 
 def ours(backend):

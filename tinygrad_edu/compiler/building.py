@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from ..core.op import Op
-from .program import Shape, Value
+from ..ops.reductions import reduced
+from .program import REDUCTIONS, Shape, Value
 
 # Which number, as the second operand, leaves the first as it is.
 _NEUTRAL = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1}
@@ -104,9 +105,9 @@ class Builder:
             return x
         if x.kind == "broadcast" and not x.args[0].shape:
             return self.broadcast(x.args[0], shape)
-        if x.kind in ("sum", "max", "min"):
+        if x.kind in REDUCTIONS:
             for keepdims in False, True:
-                if _reduced(x.args[0].shape, x.args[1], keepdims) == shape:
+                if reduced(x.args[0].shape, x.args[1], keepdims) == shape:
                     return self._make(x.kind, [*x.args[:2], keepdims], shape, x.dtype)
         return self._make("reshape", [x], shape, x.dtype)
 
@@ -158,7 +159,7 @@ class Builder:
         return self._keep(value) if unknown and not self.in_backward else value
 
     def reduce(self, kind: str, x: Value, dims: Shape, keepdims: bool) -> Value:
-        shape, dims = _reduced(x.shape, dims, keepdims), tuple(sorted(dims))
+        shape, dims = reduced(x.shape, dims, keepdims), tuple(sorted(dims))
         if all(x.shape[d] == 1 for d in dims):
             return self.reshape(x, shape)
         return self._make(kind, [x, dims, keepdims], shape, x.dtype)
@@ -169,7 +170,7 @@ class Builder:
 
     def contract(self, a: Value, b: Value, dims: Shape) -> Value:
         """`(a * b).sum(dims)` for operands with equally many dims, without keeping the products."""
-        shape = _reduced(np.broadcast_shapes(a.shape, b.shape), dims, False)
+        shape = reduced(np.broadcast_shapes(a.shape, b.shape), dims, False)
         return self._make("contract", [a, b, dims], shape, a.dtype)
 
     def concatenate(self, parts: Sequence[Value], dim: int) -> Value:
@@ -205,10 +206,6 @@ def _identity(arg: Any) -> Any:
     if isinstance(arg, (int, float, str, slice, np.generic, np.dtype)):
         return repr(arg)
     return arg if type(arg) is Value else id(arg)
-
-
-def _reduced(shape: Shape, dims: Shape, keepdims: bool) -> Shape:
-    return tuple(1 if d in dims else n for d, n in enumerate(shape) if keepdims or d not in dims)
 
 
 def _is_mask(k: Any) -> bool:

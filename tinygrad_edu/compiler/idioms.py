@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import kernels
+from ..ops.reductions import reduced
 from .program import Program, Value
 
 Users = dict[Value, list[Value]]
@@ -76,7 +77,7 @@ def _sum(value: Value, users: Users) -> Call:
         return kernels.inner, *x.args
     if x.ndim == 2 and dims == (0,) and not keepdims and x.dtype.char in "fd":
         return kernels.sum_rows, x
-    return summed, x, tuple(1 if d in dims else n for d, n in enumerate(x.shape)), value.shape
+    return summed, x, reduced(x.shape, dims, True), value.shape
 
 
 def summed(x: Any, kept: tuple[int, ...], shape: tuple[int, ...]) -> Any:

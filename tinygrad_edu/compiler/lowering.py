@@ -75,7 +75,7 @@ _PLAIN: dict[Any, Any] = {
     kernels.sum_rows: lambda x: x.sum(0),
     kernels.sum_to: sum_to,
     compare._either: np.where,
-    clamping._clipped: lambda x, low, high: np.minimum(np.maximum(x, low), high),
+    clamping._clipped: lambda x, low, high: x.clip(low, high),
     clamping._limited: lambda extreme, x, limit: extreme(x, limit),
     joining._stack.forward: _stack,
     primitives.take.forward: take,

@@ -4,7 +4,7 @@ import string
 from collections.abc import Callable
 from typing import Any
 
-from .program import Value
+from .program import REDUCTIONS, Value
 
 OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "matmul": "@"}
 OPERATORS |= {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="}
@@ -43,7 +43,7 @@ def spelled(value: Value, text: Callable[[Value], str]) -> str:
         return f"{x}.{'T' if value.ndim == 2 else 'mT' if swaps_last else f'transpose{args[1]}'}"
     if kind in ("slice", "take"):
         return f"{x}[{key_text(args[1] if kind == 'slice' else args[1:], text)}]"
-    if kind in ("sum", "max", "min"):
+    if kind in REDUCTIONS:
         dims, keepdims = args[1:]
         options = [f"axis={dims[0] if len(dims) == 1 else dims}"] * (len(dims) < args[0].ndim)
         return f"{x}.{kind}({', '.join(options + ['keepdims=True'] * keepdims)})"
